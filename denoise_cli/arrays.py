@@ -1,0 +1,26 @@
+"""The array type of the annotations, and arrays laid out for the kernels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+_CACHE_LINE = 64
+
+
+def zeros(*shape: int) -> Array:
+    """Float32 zeros that start on a cache line: a vector load across two lines costs double."""
+    size = 4 * math.prod(shape)
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.__array_interface__["data"][0] % _CACHE_LINE
+    return raw[start : start + size].view(np.float32).reshape(shape)
+
+
+def aligned(values: ArrayLike) -> Array:
+    """A float32 copy that starts on a cache line."""
+    copy = zeros(*np.shape(values))
+    copy[...] = values
+    return copy

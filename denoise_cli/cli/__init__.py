@@ -1,0 +1,56 @@
+"""The `denoise` command: the only code that prints or exits.
+
+Commands import what they use inside their bodies, so that help and completion start at once.
+"""
+
+import io
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import DenoiseError, UsageError
+from . import train_dict
+from .console import FAILED, WRONG_USAGE, Notices, say
+
+app = typer.Typer(
+    help="Remove noise from speech recordings.",
+    epilog="Examples:\n\n\b\n  denoise enhance noisy.wav\n  denoise enhance calls/ -o clean/\n  denoise info",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (train_dict,):
+    app.command(command.NAME, epilog=f"Examples:\n\n\b{command.EXAMPLES}")(command.run)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"denoise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    logging.getLogger("denoise_cli").addHandler(Notices())
+    logging.getLogger("denoise_cli").setLevel(logging.INFO)
+
+
+def main() -> None:
+    # Work is spread over files; BLAS threads would only compete with it, and take time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a name that is not UTF-8 goes out as it came in
+    try:
+        app(prog_name="denoise")
+    except DenoiseError as error:
+        say(f"error: {error}")
+        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)

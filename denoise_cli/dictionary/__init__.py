@@ -1,0 +1,1 @@
+"""Dictionaries: their file format, sampling a corpus, and training."""

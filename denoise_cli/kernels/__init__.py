@@ -1,0 +1,1 @@
+"""Numba only: arrays in, arrays filled. Nothing here allocates, and each frame is computed alone."""

@@ -1,0 +1,70 @@
+"""The loops around the FFT: windowing, power, bands and overlap-add."""
+
+from ..arrays import Array
+from .jit import kernel
+from .linear import total
+from .scalar import ONE, f32, larger
+
+# No band counts as more than 100 dB under its frame, so every ratio and logarithm is finite.
+_DYNAMIC_RANGE = f32(1e-10)
+
+
+@kernel
+def cut_frames(samples: Array, window: Array, hop: int, frames: Array) -> None:
+    for t in range(len(frames)):
+        source, frame = samples[t * hop :], frames[t]
+        for i in range(len(window)):
+            frame[i] = source[i] * window[i]
+
+
+@kernel
+def measure_power(spectra: Array, power: Array) -> None:
+    for t in range(len(spectra)):
+        for k in range(spectra.shape[1]):
+            power[t, k] = spectra[t, k].real * spectra[t, k].real + spectra[t, k].imag * spectra[t, k].imag
+
+
+@kernel
+def keep_rejected(spectra: Array, gains: Array, depth: float, rejected: Array) -> None:
+    """The part of each spectrum that the gain takes away, scaled by `depth`."""
+    for t in range(len(spectra)):
+        for k in range(spectra.shape[1]):
+            rejected[t, k] = spectra[t, k] * (f32(depth) * (ONE - gains[t, k]))
+
+
+@kernel
+def overlap_add(frames: Array, window: Array, hop: int, samples: Array) -> None:
+    for t in range(len(frames)):
+        target, frame = samples[t * hop :], frames[t]
+        for i in range(len(window)):
+            target[i] += frame[i] * window[i]
+
+
+@kernel
+def keep_silence(source: Array, hop: int, samples: Array) -> None:
+    """Zero each hop of `samples` in which `source` is digital silence: a filter would ring into it."""
+    for start in range(0, len(samples), hop):
+        i = start
+        while i < start + hop and source[i] == 0:
+            i += 1
+        if i == start + hop:
+            for j in range(start, i):
+                samples[j] = 0
+
+
+@kernel
+def sum_bands(power: Array, band_of_bin: Array, bands: Array) -> None:
+    for t in range(len(power)):
+        row = bands[t]
+        for k in range(len(band_of_bin)):
+            row[band_of_bin[k]] += power[t, k]
+        floor = _DYNAMIC_RANGE * total(row)
+        for b in range(len(row)):
+            row[b] = larger(row[b], floor)
+
+
+@kernel
+def spread_bands(bands: Array, band_of_bin: Array, bins: Array) -> None:
+    for t in range(len(bands)):
+        for k in range(len(band_of_bin)):
+            bins[t, k] = bands[t, band_of_bin[k]]

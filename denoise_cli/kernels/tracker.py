@@ -1,0 +1,36 @@
+"""The noise floor, tracked through speech by the probability that speech is absent.
+
+After Gerkmann and Hendriks, "Unbiased MMSE-based noise power estimation with low complexity and
+low tracking delay", 2012, with the probability taken from a smoothed spectrum.
+"""
+
+from typing import Any, NamedTuple
+
+from ..arrays import Array, aligned, zeros
+from .jit import stage
+from .scalar import ONE, exp, f32, larger
+
+_RECENT = f32(0.97)  # about half a second of presence
+
+
+class Tracker(NamedTuple):
+    noise: Array
+    smoothed: Array
+    presence: Array  # its recent mean; near 1, the floor has probably risen
+
+
+def tracker(floor: Array) -> Tracker:
+    return Tracker(aligned(floor), aligned(floor), zeros(len(floor)))
+
+
+@stage
+def track(state: Tracker, power: Array, s: Any) -> None:
+    noise, smoothed, presence = state
+    for k in range(len(noise)):
+        smoothed[k] = power[k] + s.tracker_smoothing * (smoothed[k] - power[k])
+        absent = ONE / (ONE + exp(s.tracker_slope * (smoothed[k] / noise[k] - s.tracker_threshold)))
+        presence[k] = ONE - absent + _RECENT * (presence[k] - ONE + absent)
+        step = s.tracker_rate * absent * (power[k] - noise[k])
+        # Under unbroken "speech" the floor creeps up by a ratio, so loud speech cannot drag it far.
+        creep = s.tracker_rise * noise[k] if presence[k] > s.tracker_patience else f32(0)
+        noise[k] = larger(noise[k] + step + creep, f32(1e-6) * smoothed[k])

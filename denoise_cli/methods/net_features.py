@@ -1,0 +1,44 @@
+"""The network's input, made by the same code in training and in use."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, aligned, zeros
+from ..kernels.features import FEATURES, Context, describe_frames
+from .floor import seed_floor
+from .nmf_online import NmfOnline
+
+_PEAK_QUANTILE = 0.97
+
+
+def describer(separator: NmfOnline, opening: Array, sample: Array | None) -> Callable[[Array], Array]:
+    """For one channel, a function from frames of power to frames × bands × FEATURES.
+
+    Bands above the channel's bandwidth are zero.
+    """
+    grid, settings = separator.grid, separator.settings
+    opening = grid.band_power(opening)
+    bands = opening.shape[1]
+    state, atoms = separator.state(opening, sample)
+    outline, offset = zeros(0, bands), 0.0
+    # A sample of a lower rate than the recording has no outline for the upper bands.
+    if sample is not None and (noise := grid.band_power(sample)[:, :bands]).shape[1] == bands:
+        peak = np.sort(noise, axis=0)[int(_PEAK_QUANTILE * (len(noise) - 1))]
+        outline = aligned(np.log([seed_floor(noise, settings), noise.mean(axis=0), peak]))
+        offset = np.mean(np.log(state.floor.noise) - outline[0])
+    context = Context(
+        means=aligned(np.log(opening).mean(axis=0)),
+        levels=aligned([np.log(opening.sum(axis=1)).mean(), offset]),
+        sample=outline,
+        taught=atoms.taught,
+        work=zeros(2, bands),
+        latest=zeros(FEATURES, bands),
+    )
+
+    def describe(power: Array) -> Array:
+        features = zeros(len(power), grid.bands, FEATURES)
+        describe_frames(state, context, grid.band_power(power), settings, features)
+        return features
+
+    return describe

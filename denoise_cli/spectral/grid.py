@@ -1,0 +1,72 @@
+"""The bands that NMF dictionaries live on: fixed in hertz, and cut short below 16 kHz."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..kernels.frames import spread_bands, sum_bands
+from .stft import Framing
+
+FULL_RATE = 16000  # the grid ends at half of this
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`bands` bands up to 8 kHz: single bins for the lower half of them, then log-spaced."""
+
+    framing: Framing
+    bands: int
+    exponent: int  # p: atoms hold magnitudes (1) or powers (2)
+    emphasis: float  # the coefficient of the pre-emphasis filter at 16 kHz
+
+    @cached_property
+    def band_of_bin(self) -> Array:
+        bins, single = self.framing.bins(FULL_RATE), self.bands // 2
+        if self.bands == bins:
+            return np.arange(bins, dtype=np.uint32)
+        edges = np.r_[:single, np.geomspace(single, bins, self.bands - single + 1).round()]
+        return np.repeat(np.arange(self.bands, dtype=np.uint32), np.diff(edges).astype(int))
+
+    @cached_property
+    def hertz(self) -> Array:
+        """The centre of each band."""
+        centres: Array = np.bincount(self.band_of_bin, np.arange(len(self.band_of_bin))) / np.bincount(self.band_of_bin)
+        return centres * 1000 / self.framing.fft_ms
+
+    @cached_property
+    def tilt(self) -> Array:
+        """The power response of the pre-emphasis filter in each band."""
+        response: Array = np.abs(1 - self.emphasis * np.exp(-2j * np.pi * self.hertz / FULL_RATE)) ** 2
+        return response.astype(np.float32)
+
+    def bands_in(self, bins: int) -> int:
+        return int(self.band_of_bin[:bins][-1]) + 1
+
+    def bins_in(self, bands: int) -> int:
+        return int(np.count_nonzero(self.band_of_bin < bands))
+
+    def band_power(self, power: Array) -> Array:
+        """Pre-emphasised power in as many bands as the bins reach."""
+        count = self.bands_in(power.shape[1])
+        bands = np.zeros((len(power), count), np.float32)
+        sum_bands(np.ascontiguousarray(power), self.band_of_bin[: power.shape[1]], bands)
+        bands *= self.tilt[:count]
+        return bands
+
+    def observed(self, power: Array) -> Array:
+        """What the atoms model, on the whole grid; zero above the bins given."""
+        bands = self.band_power(power) ** (self.exponent / 2)
+        return np.pad(bands, ((0, 0), (0, self.bands - bands.shape[1])))
+
+    def spread(self, band_values: Array, bins: int) -> Array:
+        values = np.empty((len(band_values), bins), np.float32)
+        spread_bands(band_values, self.band_of_bin[:bins], values)
+        return values
+
+
+GRIDS = {
+    "tuned": Grid(Framing(), bands=128, exponent=1, emphasis=0.92),
+    "paper": Grid(Framing(hop_ms=10, overlap=4, fft_ms=64), bands=513, exponent=2, emphasis=0.92),
+}

@@ -1,0 +1,92 @@
+"""The streaming short-time Fourier transform of one channel, and its inverse."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ..arrays import Array
+from ..kernels.frames import cut_frames, measure_power, overlap_add
+
+# A frame under -200 dBFS is silence. Below this, float32 ratios of powers would lose their range.
+_SILENT_POWER = 1e-19
+
+
+@cache
+def _fast_size(limit: int) -> int:
+    """The largest size up to `limit` without a prime factor over 11."""
+    return next(size for size in range(limit, 0, -1) if (2 * 3 * 5 * 7 * 11) ** 16 % size == 0)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Square-root Hann frames of `overlap` hops, zero-padded to `fft_ms`.
+
+    Bin k lies at k / fft_ms kHz at every rate: exactly at multiples of 8 kHz, and within 0.3% at
+    multiples of 11,025 Hz.
+    """
+
+    hop_ms: float = 16
+    overlap: int = 2
+    fft_ms: float = 32
+
+    def size(self, rate: int) -> int:
+        return 2 * _fast_size(int(rate * self.fft_ms / 2000))
+
+    def hop(self, rate: int) -> int:
+        return min(int(rate * self.hop_ms / 1000), self.size(rate) // self.overlap)
+
+    def bins(self, rate: int) -> int:
+        return self.size(rate) // 2 + 1
+
+
+@cache
+def window(length: int) -> Array:
+    return np.sin(np.pi * (np.arange(length) + 0.5) / length).astype(np.float32)
+
+
+class Analysis:
+    """Samples in, a spectrum out for each whole hop. The stream is taken to start with silence."""
+
+    def __init__(self, framing: Framing, rate: int) -> None:
+        self._hop, self._size = framing.hop(rate), framing.size(rate)
+        self._window = window(self._hop * framing.overlap)
+        self._shared = len(self._window) - self._hop
+        self._waiting = np.zeros(self._shared, np.float32)
+
+    def __call__(self, samples: Array) -> Array:
+        samples = np.concatenate((self._waiting, samples), dtype=np.float32)
+        frames = np.zeros(((len(samples) - self._shared) // self._hop, self._size), np.float32)
+        cut_frames(samples, self._window, self._hop, frames)
+        self._waiting = samples[len(frames) * self._hop :]
+        # NumPy's default scaling takes a float64 path, at twice the time.
+        return np.fft.rfft(frames, norm="ortho")
+
+
+class Synthesis:
+    """Spectra in, a hop of samples out for each: the analysed stream, `overlap - 1` hops late."""
+
+    def __init__(self, framing: Framing, rate: int) -> None:
+        self._hop = framing.hop(rate)
+        self._window = window(self._hop * framing.overlap) * np.float32(2 / framing.overlap)
+        self._unfinished = np.zeros(len(self._window) - self._hop, np.float32)
+
+    def __call__(self, spectra: Array) -> Array:
+        finished = len(spectra) * self._hop
+        samples = np.zeros(finished + len(self._unfinished), np.float32)
+        samples[: len(self._unfinished)] = self._unfinished
+        overlap_add(np.fft.irfft(spectra, norm="ortho"), self._window, self._hop, samples)
+        self._unfinished = samples[finished:]
+        return samples[:finished]
+
+
+def power_of(spectra: Array) -> Array:
+    power = np.empty(spectra.shape, np.float32)
+    measure_power(spectra, power)
+    return power
+
+
+def audible(power: Array) -> Array:
+    """Which frames are not digital silence."""
+    result: Array = np.einsum("tk->t", power) > _SILENT_POWER
+    return result

@@ -1,0 +1,1 @@
+"""The one engine that files, pipes and arrays all pass through."""

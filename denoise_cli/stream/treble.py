@@ -1,0 +1,51 @@
+"""The stage that every method shares above its own bins, usually above 8 kHz."""
+
+import numpy as np
+
+from ..arrays import Array, zeros
+from ..kernels.frames import spread_bands, sum_bands
+from ..kernels.tracker import tracker
+from ..kernels.treble import treble_gains
+from ..methods.floor import seed_floor
+from ..methods.settings import record
+
+_BINS_PER_BAND = 16  # wide bands average out the flicker that would be heard as musical noise
+_SETTINGS = record(
+    {
+        "seed_quantile": 0.1,
+        "seed_bias": 1.1,
+        "tracker_rate": 0.1,
+        "tracker_smoothing": 0.3,
+        "tracker_threshold": 2.0,
+        "tracker_slope": 4.0,
+        "tracker_patience": 0.9,
+        "tracker_rise": 0.02,
+        "alpha": 0.5,
+        "bias": 1.3,
+        "presence": 1.3,
+    }
+)
+
+
+class Treble:
+    """Sets the gain from this band's own noise floor, and from the speech found below it."""
+
+    def __init__(self, opening: Array) -> None:
+        self._band_of_bin = np.arange(opening.shape[1], dtype=np.uint32) // _BINS_PER_BAND
+        floor = seed_floor(self._bands(opening), _SETTINGS)
+        self._floor, self._speech = tracker(floor), zeros(len(floor))
+
+    def _bands(self, power: Array) -> Array:
+        bands = np.zeros((len(power), self._band_of_bin[-1] + 1), np.float32)
+        sum_bands(np.ascontiguousarray(power), self._band_of_bin, bands)
+        return np.maximum(bands, np.float32(1e-30))  # upsampled audio may have nothing here
+
+    def gains(self, power: Array, gains_below: Array) -> Array:
+        """The gains for the rest of each frame's bins."""
+        below = gains_below.shape[1]
+        bands = self._bands(power[:, below:])
+        band_gains, gains = np.empty_like(bands), np.empty((len(power), len(self._band_of_bin)), np.float32)
+        power_below = np.ascontiguousarray(power[:, :below])
+        treble_gains(self._floor, self._speech, bands, power_below, np.abs(gains_below), _SETTINGS, band_gains)
+        spread_bands(band_gains, self._band_of_bin, gains)
+        return gains

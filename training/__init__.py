@@ -1,0 +1,1 @@
+"""Training of the nmf-net weights. Needs PyTorch; the product never imports it."""

@@ -31,6 +31,10 @@ def about(name: object) -> Iterator[None]:
         raise renamed from error
 
 
+def missing_extra(feature: str, extra: str) -> UsageError:
+    return UsageError(f"{feature} needs the {extra} extra; in a clone of denoise, run: pip install '.[{extra}]'")
+
+
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a mistyped name, with the nearest right one."""
     names = list(choices)

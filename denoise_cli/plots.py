@@ -60,7 +60,9 @@ def spectrogram_figure(panels: Mapping[str, Spectrogram]) -> "Figure":
     top = max(panel.decibels().max() for panel in panels.values())
     for axes, (title, panel) in zip(drawing.subplots(len(panels), squeeze=False).flat, panels.items(), strict=True):
         extent = (0, panel.seconds, 0, panel.rate / 2000)
-        image = axes.imshow(panel.decibels() - top, "magma", vmin=-_RANGE_DB, vmax=0, origin="lower", aspect="auto", extent=extent)
+        image = axes.imshow(
+            panel.decibels() - top, "magma", vmin=-_RANGE_DB, vmax=0, origin="lower", aspect="auto", extent=extent
+        )
         axes.set_title(printable(title), loc="left", fontsize=10, parse_math=False)
         axes.set_ylabel("kHz")
     axes.set_xlabel("seconds")

@@ -13,7 +13,9 @@ class Optimiser:
         matrices = [name for name in named if "weight" in name and not name.startswith("out")]
         rest = [master for name, master in self.masters.items() if name not in matrices]
         self.parts = [
-            torch.optim.Muon([self.masters[name] for name in matrices], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.Muon(
+                [self.masters[name] for name in matrices], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
+            ),
             torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0),
         ]
 

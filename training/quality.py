@@ -42,17 +42,17 @@ def targets(clean: Array, noisy: Array) -> Array:
     bins = np.stack(
         [noisy_size**2, clean_size**2, cross, noisy_small**2, clean_small**2, clean_small * noisy_small * agreement]
     )
-    return bins @ _membership()[: clean.shape[1]]
+    return bins @ membership()[: clean.shape[1]]
 
 
 @cache
-def _membership() -> Array:
+def membership() -> Array:
     return np.eye(GRID.bands, dtype=np.float32)[GRID.band_of_bin]
 
 
 def _pooling(edges: Array) -> Tensor:
     """Bands × pools: the share of each band that lies between neighbouring edges, in hertz."""
-    half = _membership().sum(axis=0) * 500 / GRID.framing.fft_ms
+    half = membership().sum(axis=0) * 500 / GRID.framing.fft_ms
     low, high = (GRID.hertz - half)[:, None], (GRID.hertz + half)[:, None]
     return torch.tensor((np.minimum(high, edges[1:]) - np.maximum(low, edges[:-1])).clip(0) / (high - low)).float()
 
@@ -124,7 +124,11 @@ def perceived(gain: Tensor, t: Targets) -> Tensor:
         return power * (power > times * threshold)
 
     def loudness(power: Tensor) -> Tensor:
-        return 0.1866 * (2 * threshold) ** exponents * (((0.5 + 0.5 * power / threshold).log() * exponents).exp() - 1).relu()
+        return (
+            0.1866
+            * (2 * threshold) ** exponents
+            * (((0.5 + 0.5 * power / threshold).log() * exponents).exp() - 1).relu()
+        )
 
     clean, test = heard(t.clean), heard(gain**2 * t.noisy)
     with torch.no_grad():  # a listener forgives a steady filter and slow changes of level; training must not use that

@@ -78,7 +78,9 @@ def main() -> None:
     optimiser, done = Optimiser(network), 0
     network.bfloat16()
     if options.without_nmf:
-        network.register_forward_pre_hook(lambda _, given: (given[0].index_fill(3, torch.tensor([3, 4, 7]), 0), *given[1:]))
+        network.register_forward_pre_hook(
+            lambda _, given: (given[0].index_fill(3, torch.tensor([3, 4, 7]), 0), *given[1:])
+        )
     checkpoint = options.work / f"{options.name}.pt"
     if checkpoint.exists():
         saved = torch.load(checkpoint)

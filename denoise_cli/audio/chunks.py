@@ -8,9 +8,7 @@ from ..errors import DenoiseError
 from ..limits import MAX_METADATA_BYTES
 
 # These describe the samples or the layout of the old file, and would be false in the new one.
-_STALE = frozenset(
-    b"fmt |data|fact|ds64|JUNK|junk|PAD |FLLR|PEAK|levl|ovwf|minf|MD5 |COMM|SSND|FVER".split(b"|")
-)
+_STALE = frozenset(b"fmt |data|fact|ds64|JUNK|junk|PAD |FLLR|PEAK|levl|ovwf|minf|MD5 |COMM|SSND|FVER".split(b"|"))
 
 
 class Chunk(NamedTuple):

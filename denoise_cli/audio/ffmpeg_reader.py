@@ -24,7 +24,9 @@ _LOSSLESS = ("alac", "flac", "wavpack", "ape", "wmalossless", "truehd", "pcm_")
 
 def ffmpeg_source(path: Path, refusal: str, stack: ExitStack) -> Source:
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
-        raise DenoiseError(f"cannot decode it ({refusal}); M4A, WebM, WMA and video need ffmpeg, which is not installed")
+        raise DenoiseError(
+            f"cannot decode it ({refusal}); M4A, WebM, WMA and video need ffmpeg, which is not installed"
+        )
     # By path, because an MP4 through a pipe gives no samples and no error.
     given = ["-v", "error", "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS, "-i", f"file:{path}"]
     probe = ["ffprobe", *given, "-select_streams", "a", "-show_streams", "-of", "json"]

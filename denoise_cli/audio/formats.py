@@ -21,6 +21,7 @@ WRITABLE: dict[str, tuple[str, str | None]] = {
 }
 _READ_ONLY = "m4a m4b aac mp4 m4v mov 3gp webm mkv mka wma wmv asf avi flv mpg mpeg mts m2ts ogv mp2 ac3 amr wv ape sph"
 AUDIO_EXTENSIONS = frozenset(WRITABLE) | frozenset(_READ_ONLY.split())
+RAW_EXTENSIONS = frozenset(("raw", "pcm"))
 
 LOSSY = ("MPEG_LAYER_III", "VORBIS", "OPUS")
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
@@ -53,11 +54,13 @@ def checked_subtype(name: str) -> str:
 
 def output_encoding(source: Encoding, extension: str | None, subtype: str | None, kbps: float | None) -> Encoding:
     """The source's own encoding, changed as little as what was asked for allows."""
-    own = source.container if source.container in dict(WRITABLE.values()) else "WAV"
+    own = source.container if source.container in {"RAW", *dict(WRITABLE.values())} else "WAV"
     container, codec = WRITABLE[extension] if extension else (own, source.subtype if own == "OGG" else None)
     codec = "MPEG_LAYER_III" if container == "MP3" else codec
     if subtype and not soundfile.check_format(container, subtype):
-        raise DenoiseError(f"{container} cannot hold {subtype}; it takes {', '.join(soundfile.available_subtypes(container))}")
+        raise DenoiseError(
+            f"{container} cannot hold {subtype}; it takes {', '.join(soundfile.available_subtypes(container))}"
+        )
     subtype = subtype or codec or _nearest_subtype(source.subtype, container)
     rates = {"OPUS": _OPUS_RATES, "MPEG_LAYER_III": _MP3_RATES}.get(subtype)
     if rates and source.rate not in rates:

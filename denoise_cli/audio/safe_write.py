@@ -67,6 +67,8 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
         with suppress(OSError):  # a replaced file stays as private as it was
             partial.chmod(path.stat().st_mode & 0o777)
         partial.replace(path)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise DenoiseError(f"cannot write {path}: {error.strerror}") from error
     finally:

@@ -82,7 +82,9 @@ def _encoder(file: IO[bytes], e: Encoding, tags: dict[str, str]) -> Iterator[Cal
         return clipped
 
     try:
-        with soundfile.SoundFile(watched, "w", e.rate, e.channels, e.subtype, e.endian, e.container, **_compression(e)) as sound:
+        with soundfile.SoundFile(
+            watched, "w", e.rate, e.channels, e.subtype, e.endian, e.container, **_compression(e)
+        ) as sound:
             for name, text in tags.items():
                 with suppress(soundfile.LibsndfileError):  # W64 and AU have no tags
                     setattr(sound, name, text)
@@ -94,7 +96,9 @@ def _encoder(file: IO[bytes], e: Encoding, tags: dict[str, str]) -> Iterator[Cal
 
 
 @contextmanager
-def sndfile_writer(file: IO[bytes], e: Encoding, source: Source, folder: str | None) -> Iterator[Callable[[Array], int]]:
+def sndfile_writer(
+    file: IO[bytes], e: Encoding, source: Source, folder: str | None
+) -> Iterator[Callable[[Array], int]]:
     """Metadata goes over verbatim into its own container, and as text tags into another."""
     old = source.encoding
     same = old.container == e.container and (e.container != "OGG" or old.subtype == e.subtype)

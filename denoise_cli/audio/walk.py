@@ -8,7 +8,9 @@ from ..errors import DenoiseError
 from .formats import AUDIO_EXTENSIONS
 
 
-def recordings(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+def recordings(
+    folder: Path, skip: Callable[[Path], bool] = lambda _: False, extensions: frozenset[str] = AUDIO_EXTENSIONS
+) -> Iterator[Path]:
     """Files with an audio or video extension, in order, at any depth, through links, but not hidden ones.
 
     A folder that cannot be listed is given as if it were a file, so that it fails where a user sees it.
@@ -28,7 +30,7 @@ def recordings(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> 
                 continue
             if os.path.isdir(entry):
                 yield from walk(path, (*above, real))
-            elif path.suffix[1:].lower() in AUDIO_EXTENSIONS:
+            elif path.suffix[1:].lower() in extensions:
                 yield path
 
     return walk(folder, ())
@@ -40,7 +42,11 @@ def named_recordings(paths: Iterable[Path]) -> list[tuple[Path, Path]]:
     for path in paths:
         if not os.path.exists(path):
             raise DenoiseError(f"{path}: No such file or directory")
-        inside = [(each, each.relative_to(path)) for each in recordings(path)] if path.is_dir() else [(path, Path(path.name))]
+        inside = (
+            [(each, each.relative_to(path)) for each in recordings(path)]
+            if path.is_dir()
+            else [(path, Path(path.name))]
+        )
         if not inside:
             raise DenoiseError(f"{path}: no audio files in this folder")
         found += inside

@@ -88,10 +88,10 @@ def read_trailer(stream: io.BufferedReader, header: Header) -> bytes:
     """Read the chunks after the audio. Returns the first bytes of more audio, if that follows instead."""
     ahead = stream.read(8)
     padded = ahead[1:] + stream.read(1) if header.size % 2 and not is_header(ahead) else ahead
-    if padded[:3] in (b"TAG", b"ID3") and padded[3:4] != b" " or padded == b"APETAGEX" or len(padded) < 8:
+    if (padded[:3] in (b"TAG", b"ID3") and padded[3:4] != b" ") or padded == b"APETAGEX" or len(padded) < 8:
         return b""  # taggers append these without a chunk around them
     # Samples can spell a name, but hardly a small size as well.
-    if is_header(padded) and padded[7] < 4 or padded[:4] == b"RIFF":
+    if (is_header(padded) and padded[7] < 4) or padded[:4] == b"RIFF":
         read_chunks(stream, padded, "<", header.chunks)
         return b""
     return ahead if padded is ahead else ahead[:1] + padded
@@ -130,6 +130,9 @@ def _text_tags(header: Header) -> dict[str, str]:
     lists = [chunk for chunk in header.chunks if chunk.name == b"LIST" and chunk.content[:4] == b"INFO"]
     if lists:
         body = b"WAVE" + packed([Chunk(b"fmt ", header.wav_format), *lists, Chunk(b"data", bytes(8))])
-        with suppress(soundfile.SoundFileError), soundfile.SoundFile(io.BytesIO(packed([Chunk(b"RIFF", body)]))) as file:
+        with (
+            suppress(soundfile.SoundFileError),
+            soundfile.SoundFile(io.BytesIO(packed([Chunk(b"RIFF", body)]))) as file,
+        ):
             return dict(file.copy_metadata())
     return {}

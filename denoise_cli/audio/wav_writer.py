@@ -43,7 +43,10 @@ def _described(encoding: Encoding, source: Source, tags: dict[str, str]) -> list
     stream = io.BufferedReader(io.BytesIO(empty.getvalue()))
     header = read_header(stream, stream.read(12))
     made = header.wav_format
-    return [Chunk(b"fmt ", made[:20] + source.wav_format[20:24] + made[24:] if has_layout else made), *lasting(header.chunks)]
+    return [
+        Chunk(b"fmt ", made[:20] + source.wav_format[20:24] + made[24:] if has_layout else made),
+        *lasting(header.chunks),
+    ]
 
 
 @contextmanager

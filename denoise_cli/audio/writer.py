@@ -26,7 +26,10 @@ def create_audio(path: Path, encoding: Encoding, source: Source, overwrite: bool
     if piped and not plain:
         raise UsageError("standard output takes only uncompressed WAV or raw PCM; name a file with -o")
     with ExitStack() as stack:
-        file = sys.stdout.buffer if piped else stack.enter_context(whole_file(path, overwrite))
+        # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
+        file = stack.enter_context(
+            open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite)
+        )
         if encoding.container == "RAW":
             encode = stack.enter_context(raw_writer(file, encoding))
         elif plain:

@@ -31,7 +31,9 @@ def copy_flac(encoded: IO[bytes], old_blocks: list[Chunk], target: IO[bytes]) ->
     blocks += [block for block in old_blocks if block.name in (_APPLICATION, _COMMENT, _CUES, _PICTURE)]
     target.write(b"fLaC")
     for number, (kind, content) in enumerate(blocks, 1):
-        target.write(bytes([kind[0] | (0x80 if number == len(blocks) else 0)]) + len(content).to_bytes(3, "big") + content)
+        target.write(
+            bytes([kind[0] | (0x80 if number == len(blocks) else 0)]) + len(content).to_bytes(3, "big") + content
+        )
     shutil.copyfileobj(encoded, target)
 
 

@@ -14,7 +14,7 @@ import typer
 
 from .. import __version__
 from ..errors import DenoiseError, UsageError
-from . import train_dict
+from . import enhance, evaluate, info, mix, train_dict
 from .console import FAILED, WRONG_USAGE, Notices, say
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train_dict,):
+for command in enhance, train_dict, evaluate, mix, info:
     app.command(command.NAME, epilog=f"Examples:\n\n\b{command.EXAMPLES}")(command.run)
 
 
@@ -37,7 +37,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     logging.getLogger("denoise_cli").addHandler(Notices())
     logging.getLogger("denoise_cli").setLevel(logging.INFO)

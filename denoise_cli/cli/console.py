@@ -1,13 +1,14 @@
 """Messages and progress, on standard error. File names stay text: never markup, never control codes."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ..text import printable
 
-FAILED, WRONG_USAGE, REQUIREMENT_MISSED, INTERRUPTED = 1, 2, 3, 130
+FAILED, WRONG_USAGE, REQUIREMENT_MISSED = 1, 2, 3
 
 
 def say(message: str) -> None:
@@ -27,6 +28,15 @@ class Notices(logging.Handler):
             say(message)
 
 
+def hush() -> None:
+    logging.getLogger("denoise_cli").setLevel(logging.WARNING)
+
+
+def abandon_output() -> None:
+    """After a failed write, or Python would try again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 @contextmanager
 def progress(shown: bool = True) -> Iterator[Callable[[str, float, float], None]]:
     """A function that takes a label, the work done and the work in all. It draws only on a terminal."""
@@ -38,7 +48,11 @@ def progress(shown: bool = True) -> Iterator[Callable[[str, float, float], None]
 
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn()
     with bars.Progress(
-        *columns, bars.TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+        *columns,
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task("", total=None)
         yield lambda label, done, total: bar.update(task, description=label, completed=done, total=total)

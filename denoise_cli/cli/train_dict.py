@@ -36,7 +36,9 @@ def run(
     role: Annotated[Role, typer.Option(help="What the corpus holds.")] = Role.speech,
     atoms: Annotated[int | None, typer.Option(min=1, max=MAX_ATOMS, help="How many to learn.")] = None,
     frame: Annotated[int | None, typer.Option(min=16, max=2048, help="Samples in a --ksvd atom.")] = None,
-    rate: Annotated[int | None, typer.Option(min=MIN_RATE, max=MAX_RATE, help="Learn up to half of this, in Hz.")] = None,
+    rate: Annotated[
+        int | None, typer.Option(min=MIN_RATE, max=MAX_RATE, help="Learn up to half of this, in Hz.")
+    ] = None,
     iterations: Annotated[int | None, typer.Option(min=1, help="[default: 150; 20 for --ksvd]")] = None,
     seed: Seed = 0,
     plot: AtomPlot = None,
@@ -78,7 +80,11 @@ def run(
         for message in messages:
             say(f"{label}: {message}")
     say(f"wrote {output}: {len(dictionary.atoms)} {role} atoms. Use it with:")
-    method = {"nmf": "-m nmf-online " if preset == "paper" else "", "exemplar": "-m nmf-exemplar ", "ksvd": "-m mt-bcs "}
+    method = {
+        "nmf": "-m nmf-online " if preset == "paper" else "",
+        "exemplar": "-m nmf-exemplar ",
+        "ksvd": "-m mt-bcs ",
+    }
     chosen = method[recipe.kind] + ("--preset paper " if preset == "paper" else "")
     print(f"denoise enhance noisy.wav {chosen}--dict {shlex.quote(str(output))}")
     if observer.failures:

@@ -92,7 +92,9 @@ def _frames(files: Sequence[Path], framer: corpus.Framer, role: str, observer: O
     for number, path in enumerate(files, 1):
         try:
             with open_audio(path) as source:
-                yield from corpus.active_frames(source.blocks(8 * source.rate), source.rate, source.channels, framer, role)
+                yield from corpus.active_frames(
+                    source.blocks(8 * source.rate), source.rate, source.channels, framer, role
+                )
             observer.warnings += [f"{path}: {warning}" for warning in source.warnings]
         except DenoiseError as error:
             observer.failures.append(str(error))

@@ -2,7 +2,7 @@
 
 from ..arrays import Array
 from .jit import kernel
-from .linear import total
+from .linear import affine, total
 from .scalar import ONE, f32, larger
 
 # No band counts as more than 100 dB under its frame, so every ratio and logarithm is finite.
@@ -68,3 +68,9 @@ def spread_bands(bands: Array, band_of_bin: Array, bins: Array) -> None:
     for t in range(len(bands)):
         for k in range(len(band_of_bin)):
             bins[t, k] = bands[t, band_of_bin[k]]
+
+
+@kernel
+def multiply(left: Array, right: Array, out: Array) -> None:
+    """Add the product to `out`, with the same rounding for any number of rows."""
+    affine(left, right, out, out)

@@ -15,8 +15,15 @@ if TYPE_CHECKING:
 METHODS = {
     "nmf-net": ("nmf_net.NmfNet", "Online NMF with a small learned gain stage: the best quality"),
     "nmf-online": ("nmf_online.NmfOnline", "Local-sparsity online NMF: the fastest that learns the noise"),
+    "mt-bcs": ("mt_bcs.MtBcs", "Multi-task Bayesian compressive sensing over a K-SVD dictionary"),
+    "nmf-sparse": ("nmf_baselines.NmfSparse", "Baseline: sparse NMF with fixed dictionaries"),
+    "nmf-exemplar": ("nmf_baselines.NmfExemplar", "Baseline: NMF over sampled frames; needs --dict"),
+    "nmf-semi": ("nmf_baselines.NmfSemi", "Baseline: semi-supervised NMF"),
+    "omlsa": ("omlsa.Omlsa", "Baseline: IMCRA with the OM-LSA gain"),
+    "mmse": ("mmse.Mmse", "Baseline: MMSE amplitude estimation"),
+    "specsub": ("specsub.Specsub", "Baseline: multi-band spectral subtraction"),
 }
-DEFAULT = "nmf-online"
+DEFAULT = "nmf-net"
 
 
 def method_class(name: str) -> "type[Method]":

@@ -33,7 +33,7 @@ class Method(ABC):
     presets: ClassVar[tuple[str, ...]] = ("tuned",)
     kinds: ClassVar[tuple[str, ...]] = ()  # of the dictionaries that it takes
     teachable: ClassVar[bool] = False  # by a sample of the noise
-    lookahead: ClassVar[int] = 0  # frames: each gain is for the frame this many before it
+    lookahead: int = 0  # frames: each gain is for the frame this many before it
     max_reduction: float  # dB, unless the user says otherwise
     framing = Framing()
     top_hz: float = FULL_RATE / 2
@@ -59,7 +59,7 @@ class Method(ABC):
         self.prepare(rate)
 
     def prepare(self, rate: int) -> None:  # noqa: B027
-        """Work that all channels share. It may set `framing`, `top_hz` and `max_reduction`."""
+        """Work that all channels share. It may set `framing`, `top_hz`, `lookahead` and `max_reduction`."""
 
     @abstractmethod
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:

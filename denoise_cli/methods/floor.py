@@ -28,3 +28,9 @@ def seed_floor(power: Array, settings: Record) -> Array:
     ordered = np.sort(means, axis=0)
     floor: Array = ordered[round(settings.seed_quantile * (len(ordered) - 1))] * settings.seed_bias
     return floor
+
+
+def floored(power: Array) -> Array:
+    """No bin more than 100 dB under its frame, so that ratios stay finite on tones and upsampled audio."""
+    raised: Array = np.maximum(power, np.float32(1e-10) * power.max(axis=1, keepdims=True))
+    return raised

@@ -49,7 +49,7 @@ SETTINGS = {
 class NmfOnline(SpectralNmf):
     table = SETTINGS
     presets = ("tuned", "paper")
-    max_reduction = 30.0
+    max_reduction = 40.0
 
     def state(self, opening: Array, sample: Array | None) -> tuple[State, Atoms]:
         """A channel's state, from the band power of its opening."""
@@ -70,14 +70,7 @@ class NmfOnline(SpectralNmf):
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         state, _ = self.state(self.grid.band_power(opening.power), sample)
-
-        def estimate(frames: Frames) -> Array:
-            power = self.grid.band_power(frames.power)
-            gains = np.empty_like(power)
-            online_gains(state, power, self.settings, gains)
-            return self.grid.spread(gains, frames.power.shape[1])
-
-        return estimate
+        return self.banded(lambda power, gains: online_gains(state, power, self.settings, gains))
 
 
 def _local_sparsity(bands: int, reach: int, frames: int) -> LocalSparsity:

@@ -1,7 +1,7 @@
 """A method's settings: each one's default, range and meaning, declared once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,3 +50,8 @@ def resolve(table: Mapping[str, Setting], preset: str, changes: Mapping[str, flo
 
 def record(values: Mapping[str, float]) -> Record:
     return np.rec.array([tuple(values.values())], dtype=[(name, np.float32) for name in values])[0]
+
+
+def retuned(table: Mapping[str, Setting], **defaults: float) -> dict[str, Setting]:
+    """Shared settings, with another method's defaults."""
+    return {**table, **{name: replace(table[name], tuned=value) for name, value in defaults.items()}}

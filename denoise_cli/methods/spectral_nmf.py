@@ -1,5 +1,6 @@
 """What the NMF methods share: choosing the atoms, and fitting them to a channel."""
 
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..errors import DenoiseError
 from ..kernels.nmf import factors
 from ..kernels.online_nmf import Learner, Separation
 from ..spectral.grid import GRIDS
-from .base import Method
+from .base import Estimator, Frames, Method
 
 _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY = 16, 20, 0.5
 
@@ -55,13 +56,25 @@ class SpectralNmf(Method):
         noise = np.concatenate([cut(atoms) for atoms in taught or [self.default_dictionary("noise").atoms]])
         return Atoms(cut(self._speech), noise[:adaptive], noise if taught else noise[adaptive:], bool(taught))
 
-    def separation(self, atoms: Atoms, speech_sparsity: float, noise_sparsity: float, fixed_sparsity: float) -> Separation:
+    def separation(
+        self, atoms: Atoms, speech_sparsity: float, noise_sparsity: float, fixed_sparsity: float
+    ) -> Separation:
         groups, bands = atoms[:3], atoms.speech.shape[1]
         sparsity = np.repeat([speech_sparsity, noise_sparsity, fixed_sparsity], [len(group) for group in groups])
         frame = factors(np.concatenate(groups), 1)
         return Separation(
             frame, aligned(sparsity[None]), len(atoms.speech), self.grid.exponent == 1, zeros(1, bands), zeros(1, bands)
         )
+
+    def banded(self, fill: Callable[[Array, Array], None]) -> Estimator:
+        """An estimator from a kernel that fills gains from power, both in bands."""
+
+        def estimate(frames: Frames) -> Array:
+            power = self.grid.band_power(frames.power)
+            fill(power, gains := np.empty_like(power))
+            return self.grid.spread(gains, frames.power.shape[1])
+
+        return estimate
 
 
 def learner(atoms: Atoms, frames: int) -> Learner:

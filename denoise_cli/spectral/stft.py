@@ -31,10 +31,10 @@ class Framing:
     fft_ms: float = 32
 
     def size(self, rate: int) -> int:
-        return 2 * _fast_size(int(rate * self.fft_ms / 2000))
+        return 2 * _fast_size(int(rate * self.fft_ms / 2000 + 1e-6))
 
     def hop(self, rate: int) -> int:
-        return min(int(rate * self.hop_ms / 1000), self.size(rate) // self.overlap)
+        return min(int(rate * self.hop_ms / 1000 + 1e-6), self.size(rate) // self.overlap)
 
     def bins(self, rate: int) -> int:
         return self.size(rate) // 2 + 1

@@ -1,0 +1,28 @@
+"""Reading the list that --files-from names."""
+
+import codecs
+import os
+import re
+import sys
+from pathlib import Path
+
+from ..errors import DenoiseError, about
+
+
+def read_list(path: Path) -> list[Path]:
+    """One path a line, or a NUL after each, as `find` and Windows write them. Relative paths start from the current folder."""
+    with about(path):
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16", "replace") if wide else content.decode("utf-8-sig", "surrogateescape")
+        paths = [_path(line) for line in re.split("\0" if "\0" in text else "[\r\n]", text) if line.strip()]
+        if not paths:
+            raise DenoiseError("the list is empty")
+        return paths
+
+
+def _path(line: str) -> Path:
+    """The line as it stands if that exists; else without the quotes and backslashes that Explorer adds."""
+    tidied = line.strip().strip('"').replace("\\", "/")
+    return Path(os.path.abspath(line) if line == "-" else line if os.path.lexists(line) else tidied)

@@ -1,0 +1,68 @@
+"""denoise info"""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from ..methods import DEFAULT, METHODS, method_class
+from ..text import printable
+from .options import AtomPlot, Overwrite
+
+NAME = "info"
+EXAMPLES = """
+  denoise info                              every method and its settings
+  denoise info nmf-online                   one method
+  denoise info voice.nmf.npz --plot a.png   a dictionary"""
+
+
+def run(
+    file: Annotated[Path | None, typer.Argument(help="A dictionary, or a method's name.", readable=False)] = None,
+    plot: AtomPlot = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List the methods and their settings, or describe a dictionary."""
+    if file and (str(file) not in METHODS or os.path.isfile(file)):
+        _describe_dictionary(file, plot, overwrite)
+    elif plot:
+        raise UsageError("--plot draws a dictionary; name one")
+    else:
+        print("\n\n".join(_described_method(name) for name in ([str(file)] if file else METHODS)))
+
+
+def _described_method(name: str) -> str:
+    method = method_class(name)
+    lines = [f"{name}{' (default)' if name == DEFAULT else ''}: {METHODS[name][1]}"]
+    lines.append(f"  --max-reduction {method.max_reduction:g} by default; presets: {', '.join(method.presets)}")
+    for key, setting in method.table.items():
+        paper = f"; paper {setting.paper:g}" if "paper" in method.presets and setting.paper is not None else ""
+        lines.append(f"  {f'{key}={setting.tuned:g}':26}{setting.meaning} ({setting.low:g} to {setting.high:g}{paper})")
+    return "\n".join(lines)
+
+
+def _describe_dictionary(path: Path, plot: Path | None, overwrite: bool) -> None:
+    from ..audio.safe_write import check_targets
+    from ..dictionary.file import VERSION, load
+    from ..plots import atoms_figure, save
+
+    found = load(path)
+    check_targets([plot], [path], overwrite)
+    facts: dict[str, object] = {
+        "file": path,
+        "format": VERSION,
+        "kind": found.kind,
+        "role": found.role,
+        "preset": found.preset,
+    }
+    if found.kind == "network":
+        facts["weights"] = sum(values.size for values in found.arrays.values())
+    else:
+        count, length = found.atoms.shape
+        facts["atoms"] = f"{count} of {length} " + ("bands" if found.grid else f"samples at {found.rate} Hz")
+    facts["bandwidth"] = f"{found.rate / 2:g} Hz"
+    if plot:
+        save(atoms_figure(found), plot, overwrite)
+    for name, value in [*facts.items(), *found.provenance.items()]:
+        print(printable(f"{name:12}{value}"))

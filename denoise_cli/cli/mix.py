@@ -1,0 +1,63 @@
+"""denoise mix"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import DenoiseError, UsageError
+from .console import FAILED, progress, say
+from .options import Overwrite, Seed
+
+NAME = "mix"
+EXAMPLES = """
+  denoise mix clean/ --noise cafe.wav --snr 0,5,10,15 -o set
+  denoise enhance set/noisy -o out
+  denoise evaluate out --ref set/clean --noisy set/noisy"""
+
+_WIDEST_SNR = 60
+
+
+def run(
+    clean: Annotated[list[Path], typer.Argument(help="Clean recordings, or folders of them.", readable=False)],
+    noise: Annotated[list[Path], typer.Option(help="A recording, or a folder to draw one from. Repeat it for more.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The folder for clean/ and noisy/.")],
+    snr: Annotated[str, typer.Option(metavar="LIST", help="In dB, over the whole file.")] = "0,5,10,15",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make clean and noisy pairs to test with."""
+    from ..audio.safe_write import check_distinct, check_target
+    from ..audio.walk import named_recordings
+    from ..evaluation.mixing import make, recipe
+
+    snrs, failures = _decibels(snr), 0
+    noises = [[path for path, _ in named_recordings([each])] for each in noise]
+    recipes = [recipe(path, name, noises, snrs, output, seed) for path, name in named_recordings(clean)]
+    written = [(path, each.clean) for each in recipes for path in each.written()]
+    check_distinct(written, [*(each.clean for each in recipes), *(path for group in noises for path in group)])
+    for path, _ in written:
+        check_target(path, overwrite)
+    with progress() as show:
+        for number, each in enumerate(recipes, 1):
+            try:
+                for warning in make(each, overwrite):
+                    say(f"warning: {warning}")
+            except DenoiseError as error:
+                say(f"error: {error}")
+                failures += 1
+            show("mixing", number, len(recipes))
+    if failures < len(recipes):
+        say(f"wrote {(len(recipes) - failures) * len(noises) * len(snrs)} mixtures to {output / 'noisy'}")
+    if failures:
+        raise typer.Exit(FAILED)
+
+
+def _decibels(text: str) -> list[float]:
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = []
+    if not values or not all(abs(value) <= _WIDEST_SNR for value in values):
+        raise UsageError(f"--snr takes decibels within ±{_WIDEST_SNR}, as in 0,5,10, not {text!r}")
+    return list(dict.fromkeys(values))

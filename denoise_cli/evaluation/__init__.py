@@ -1,0 +1,1 @@
+"""Scoring recordings against references, and making test mixtures."""

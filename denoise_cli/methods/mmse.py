@@ -1,0 +1,41 @@
+"""MMSE short-time spectral amplitude estimation: Ephraim and Malah, 1984. It removes only steady noise."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, aligned
+from ..kernels.statistical import mmse_gains
+from ..kernels.tracker import tracker
+from .base import Estimator, Frames, Method
+from .floor import TRACKER, floored, seed_floor
+from .settings import Setting, retuned
+
+DECISION_DIRECTED = {
+    "alpha": Setting(0.95, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.01, 1e-6, 1.0, "Least prior SNR"),
+    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate"),
+}
+
+
+def first_snr(power: Array, floor: Array) -> Array:
+    """Stands in for the frame before the first, so that speech which starts at once is not faded in."""
+    return aligned(np.maximum(power[0] / floor - 2, 0))
+
+
+class Mmse(Method):
+    table = DECISION_DIRECTED | retuned(
+        TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6
+    )
+    max_reduction = 30.0
+
+    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+        floor = tracker(seed_floor(floored(opening.power), self.settings))
+        previous = first_snr(opening.power, floor.noise)
+
+        def estimate(frames: Frames) -> Array:
+            gains = np.empty_like(frames.power)
+            mmse_gains(floor, previous, floored(frames.power), self.settings, gains)
+            return gains
+
+        return estimate

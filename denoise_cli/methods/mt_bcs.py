@@ -1,0 +1,149 @@
+"""Multi-task Bayesian compressive sensing over a K-SVD dictionary: You, Ma, Li and Zhu, 2017.
+
+A few consecutive frames are coded together, sharing one variance for each atom; what the sparse
+code cannot explain is noise. The tuned form keeps every measurement, whitens the noise first, and
+makes the code the speech estimate of a Wiener gain. It keeps noise that is itself sparse, such as
+tones that come and go.
+
+A frame's spectrum is an orthonormal transform of its samples, so the coding is done there, and
+needs no resampling to the dictionary's rate.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, aligned, zeros
+from ..dictionary.file import Dictionary, shipped
+from ..kernels import rvm
+from ..kernels.frames import multiply
+from ..kernels.tracker import tracker
+from ..kernels.whitening import noise_scales, wiener_gains
+from ..spectral.stft import Framing
+from .base import Estimator, Frames, Method
+from .floor import TRACKER, floored, seed_floor
+from .settings import Setting, retuned
+
+SETTINGS = {
+    "tasks": Setting(3, 1, 8, "M_t: frames that share their hyperparameters; each adds a hop of latency"),
+    "measurements": Setting(1, 0.1, 1.0, "m / n: share of random measurements kept", paper=0.5),
+    "whiten": Setting(1, 0, 1, "1 whitens the noise; 0 takes it to be white already", paper=0),
+    "wiener": Setting(1, 0, 1, "1 makes a Wiener gain from the estimate; 0 outputs the estimate", paper=0),
+    "prior_shape": Setting(500, 0.0, 10000.0, "a of the Gamma prior on the noise precision", paper=10),
+    "prior_rate": Setting(500, 0.001, 10000.0, "b of that prior", paper=1),
+    "add_penalty": Setting(1, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
+    "tolerance": Setting(0.5, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
+    "steps": Setting(48, 1, 1000, "Most steps for a group", paper=200),
+    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate", paper=1),
+    "largest_snr": Setting(300, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
+    "spread": Setting(0.3, 0.0, 10.0, "Weight of the shared variances in the speech power"),
+    "alpha": Setting(0.5, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.02, 1e-6, 1.0, "Least prior SNR"),
+    "oversubtraction": Setting(1, 0.05, 20.0, "Scales the noise in the Wiener gain"),
+    "gain_exponent": Setting(0.7, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
+} | retuned(TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6, tracker_rise=0.01)
+
+
+class Model(NamedTuple):
+    """A dictionary in the bins of one stream."""
+
+    atoms: Array  # Ψ, a row an atom
+    sensing: Array | None  # Φ, transposed; None for the identity
+    columns: Array  # Θ
+    gram: Array
+
+
+def _framing(dictionary: Dictionary) -> Framing:
+    duration = 1000 * dictionary.atoms.shape[1] / dictionary.rate
+    return Framing(hop_ms=duration / 2, fft_ms=duration)
+
+
+@lru_cache(maxsize=8)
+def _model(dictionary: Dictionary, bins: int, share: float) -> Model:
+    spectra = np.fft.rfft(dictionary.atoms, _framing(dictionary).size(dictionary.rate), norm="ortho")[:, :bins]
+    atoms = aligned((spectra * np.float32(np.sqrt(2))).view(np.float32))
+    sensing, measured = None, atoms
+    if share < 1:
+        gaussian = np.random.default_rng(0).normal(size=(2 * bins, max(round(share * 2 * (bins - 1)), 1)))
+        sensing = aligned(np.linalg.qr(gaussian)[0])
+        measured = atoms @ sensing
+    return Model(atoms, sensing, aligned(measured.T), aligned(measured @ measured.T))
+
+
+class MtBcs(Method):
+    table = SETTINGS
+    presets = ("tuned", "paper")
+    kinds = ("ksvd",)
+    max_reduction = 30.0
+
+    def prepare(self, rate: int) -> None:
+        names = ["speech-paper.ksvd"] if self.preset == "paper" else ["speech-narrow.ksvd", "speech-wide.ksvd"]
+        offered = self.dictionaries or [shipped(name) for name in names]
+
+        def suitability(each: Dictionary) -> tuple[float, ...]:
+            """Most of the recording's band, then least beyond it, then the longest frame."""
+            return min(each.rate, rate), -each.rate, each.atoms.shape[1]
+
+        best = max(offered, key=suitability)
+        self._candidates = [each for each in offered if suitability(each) == suitability(best)]
+        self.framing, self.top_hz, self.lookahead = _framing(best), best.rate / 2, int(self.settings.tasks) - 1
+        for name in "tracker_rate", "tracker_rise":  # they are stated for hops of 16 ms
+            self.settings[name] = min(self.settings[name] * self.framing.hop_ms / 16, 1)
+        if self.preset == "paper":
+            self.max_reduction = np.inf
+
+    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+        def begin(dictionary: Dictionary) -> _Recovery:
+            return _Recovery(
+                self, _model(dictionary, opening.power.shape[1], float(self.settings.measurements)), opening
+            )
+
+        def evidence(dictionary: Dictionary) -> float:
+            (trial := begin(dictionary))(opening)
+            return trial.likelihood
+
+        chosen = max(self._candidates, key=evidence) if len(self._candidates) > 1 else self._candidates[0]
+        if len(self.dictionaries) > 1:
+            tell(f"picked the dictionary {chosen.name}")
+        return begin(chosen)
+
+
+class _Recovery:
+    """One channel: frames wait for their group to fill, and gains wait their turn."""
+
+    def __init__(self, method: MtBcs, model: Model, opening: Frames) -> None:
+        self._s, self._model, self._tasks, self.likelihood = method.settings, model, method.lookahead + 1, 0.0
+        bins, count = opening.power.shape[1], len(model.atoms)
+        self._machine = rvm.machine(self._tasks, count, int(self._s.steps))
+        self._floor, self._previous = tracker(seed_floor(floored(opening.power), self._s)), zeros(bins)
+        self._waiting, self._nothing = zeros(0, 2 * bins), zeros(1, count)
+        self._gains: Array = np.ones((method.lookahead, bins), np.float32)
+
+    def __call__(self, frames: Frames) -> Array:
+        scales = np.empty_like(frames.power)
+        noise_scales(self._floor, floored(frames.power), self._s, scales)
+        whitened = np.concatenate((self._waiting, (frames.spectra * scales).view(np.float32)))
+        whole = len(whitened) - len(whitened) % self._tasks
+        self._waiting = whitened[whole:]
+        gains = np.concatenate((self._gains, self._recovered(whitened[:whole]))) if whole else self._gains
+        self._gains = gains[len(scales) :]
+        return gains[: len(scales)]
+
+    def _recovered(self, whitened: Array) -> Array:
+        atoms, sensing, columns, gram = self._model
+        measurements = whitened
+        if sensing is not None:
+            multiply(whitened, sensing, measurements := zeros(len(whitened), sensing.shape[1]))
+        estimates, spreads = np.zeros_like(whitened), np.zeros_like(whitened[:: self._tasks])
+        self.likelihood += rvm.recover(
+            self._machine, gram, columns, atoms, measurements, self._nothing, self._s, estimates, spreads
+        )
+        if self._s.wiener:
+            gains = np.empty((len(whitened), len(self._previous)), np.float32)
+            wiener_gains(self._previous, whitened, estimates, spreads, self._s, gains)
+            return gains
+        seen = whitened.view(np.complex64)
+        ratio: Array = estimates.view(np.complex64) * seen.conj() / (np.abs(seen) ** 2 + np.float32(1e-6))
+        return ratio

@@ -1,0 +1,76 @@
+"""The NMF baselines of Jeon and Kim, 2016: the same separation, with a gain of x̂ⁿ / (x̂ⁿ + d̂ⁿ).
+
+With fixed atoms they fail on noise that the dictionary lacks; semi-supervised atoms learn speech too.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array
+from ..dictionary.nmf import exemplars
+from ..errors import UsageError
+from ..kernels.online_nmf import ratio_gains
+from .base import Estimator, Frames
+from .nmf_online import SETTINGS
+from .settings import Setting, record, retuned
+from .spectral_nmf import SpectralNmf, learner
+
+_FIXED = {
+    name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
+} | {
+    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate"),
+    "sharpness": Setting(1.5, 0.1, 6.0, "n: 2 gives a Wiener gain"),
+}
+_LEARNING = {
+    name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
+}
+
+
+class NmfSparse(SpectralNmf):
+    """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
+
+    table = retuned(_FIXED, iterations=15, speech_sparsity=1, noise_sparsity=1)
+    max_reduction = 30.0
+
+    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+        # One kernel serves all three, so its record has the learning settings even where nothing learns.
+        s = record(dict.fromkeys(_LEARNING, 0.0) | {name: self.settings[name] for name in self.table})
+        power = self.grid.band_power(opening.power)
+        atoms = self.atoms(power.shape[1], sample, int(s.adaptive_atoms))
+        if s.adaptive_atoms and not atoms.taught:
+            quietest = np.sqrt(power[np.argsort(power.sum(axis=1))[: len(power) // 3 + 1]])
+            own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
+            atoms = atoms._replace(adaptive=own, fixed=atoms.fixed[:0])
+        separation = self.separation(atoms, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
+        learning = learner(atoms, int(s.learn_frames))
+        return self.banded(lambda power, gains: ratio_gains(separation, learning, power, s, gains))
+
+
+class NmfExemplar(NmfSparse):
+    """Sampled frames for atoms: Gemmeke, Virtanen and Hurmalainen, 2011."""
+
+    table = retuned(_FIXED, iterations=15, speech_sparsity=1, noise_sparsity=1)
+    kinds = ("exemplar",)
+
+    def prepare(self, rate: int) -> None:
+        if not self.dictionaries:
+            raise UsageError(
+                "nmf-exemplar needs --dict; make one for speech and one for noise with train-dict --exemplar"
+            )
+        super().prepare(rate)
+
+
+class NmfSemi(NmfSparse):
+    """Semi-supervised NMF, whose noise atoms are learnt from the mixture: Joder and others, 2012."""
+
+    table = retuned(
+        _FIXED | _LEARNING,
+        iterations=10,
+        speech_sparsity=1,
+        noise_sparsity=1,
+        adaptive_atoms=4,
+        learn_frames=64,
+        learn_every=8,
+        learn_rate=0.1,
+    )

@@ -1,0 +1,40 @@
+"""IMCRA noise estimation (Cohen, 2003) with the optimally modified log-spectral amplitude gain.
+
+G = G_LSA^p · G_min^(1 − p), where p is the probability of speech. It removes only noise that is
+steady for longer than its window of minima.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array
+from ..kernels.imcra import imcra, omlsa_gains
+from .base import Estimator, Frames, Method
+from .floor import SEED, floored, seed_floor
+from .mmse import DECISION_DIRECTED, first_snr
+from .settings import Setting, retuned
+
+_IMCRA = {
+    "smoothing": Setting(0.8, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
+    "subwindow_frames": Setting(10, 1, 200, "V: frames in each of the eight sub-windows of minima"),
+    "minimum_bias": Setting(1.66, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
+    "noise_rate": Setting(0.15, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
+    "absent_gain": Setting(0.1, 0.001, 1.0, "G_min: the gain where there is no speech"),
+}
+
+
+class Omlsa(Method):
+    table = retuned(DECISION_DIRECTED | _IMCRA | SEED, bias=1.47, seed_quantile=0.2, seed_bias=1.3)
+    max_reduction = 30.0
+
+    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+        floor = seed_floor(floored(opening.power), self.settings)
+        state = imcra(floor, first_snr(opening.power, floor))
+
+        def estimate(frames: Frames) -> Array:
+            gains = np.empty_like(frames.power)
+            omlsa_gains(state, floored(frames.power), self.settings, gains)
+            return gains
+
+        return estimate

@@ -1,0 +1,39 @@
+"""Multi-band spectral subtraction: Kamath and Loizou, 2002.
+
+|S|² = |Y|² − α δ |D|², with α from each band's SNR. It leaves musical noise, and removes only steady noise.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, aligned
+from ..kernels.statistical import subtraction_gains
+from ..kernels.tracker import tracker
+from .base import Estimator, Frames, Method
+from .floor import TRACKER, floored, seed_floor
+from .settings import Setting, retuned
+
+
+class Specsub(Method):
+    table = {
+        "bands": Setting(8, 1, 64, "Evenly spaced bands"),
+        "smoothing": Setting(0.4, 0.0, 0.99, "Smoothing of the noisy spectrum"),
+        "bias": Setting(0.5, 0.05, 20.0, "Scales the noise estimate"),
+        "spectral_floor": Setting(0.01, 0.0, 1.0, "β: least share of the power kept"),
+    } | retuned(TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6)
+    max_reduction = 30.0
+
+    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+        power = floored(opening.power)
+        floor, smoothed = tracker(seed_floor(power, self.settings)), aligned(power[0])
+        edges = np.linspace(0, power.shape[1], int(self.settings.bands) + 1).astype(np.int64)
+        hertz = (edges[1:] - 1) * 1000 / self.framing.fft_ms
+        tweaks = aligned(np.select([hertz <= 1000, hertz <= hertz[-1] - 2000], [1, 2.5], 1.5))  # the paper's δ
+
+        def estimate(frames: Frames) -> Array:
+            gains = np.empty_like(frames.power)
+            subtraction_gains(floor, smoothed, edges, tweaks, floored(frames.power), self.settings, gains)
+            return gains
+
+        return estimate

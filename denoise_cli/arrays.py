@@ -24,3 +24,8 @@ def aligned(values: ArrayLike) -> Array:
     copy = zeros(*np.shape(values))
     copy[...] = values
     return copy
+
+
+def staggered(matrix: Array) -> Array:
+    """A copy with a gap after each row. Rows a power of two apart would all compete for the same cache sets."""
+    return aligned(np.pad(matrix, ((0, 0), (0, _CACHE_LINE // 4))))[:, : matrix.shape[1]]

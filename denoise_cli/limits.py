@@ -12,7 +12,7 @@ NOISE_SAMPLE_SECONDS = 60
 
 
 def check_layout(rate: int, channels: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise DenoiseError(f"the sample rate, {rate} Hz, is outside {MIN_RATE} to {MAX_RATE} Hz")
+    if not MIN_RATE <= rate <= MAX_RATE or rate % 1:
+        raise DenoiseError(f"the sample rate, {rate} Hz, is not a whole number from {MIN_RATE} to {MAX_RATE}")
     if not 1 <= channels <= MAX_CHANNELS:
         raise DenoiseError(f"the channel count, {channels}, is outside 1 to {MAX_CHANNELS}")

@@ -33,7 +33,7 @@ def measures(logits: Tensor, wanted: Tensor) -> dict[str, Tensor]:
         "opinion": quality.opinion(quality.perceived(gain, targets)).mean(),
         "intelligibility": quality.intelligibility(gain, targets).mean(),
     }
-    loss = 6 * found["error"] - 0.07 * found["snr"] - found["opinion"] - 3 * found["intelligibility"]
+    loss = 6 * found["error"] - 0.07 * found["snr"] - found["opinion"] - 6 * found["intelligibility"]
     return {"loss": loss, **found}
 
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 from ..arrays import Array
 from ..errors import DenoiseError
+from .sndfile_reader import NotForSndfile
 from .source import Source, truncated
 from .wav_reader import is_wav, read_header, wav_source
 
@@ -22,7 +23,7 @@ _CONTAINERS = "mov,matroska,asf,avi,flv,mpeg,mpegts,ogg,aac,ac3,eac3,amr,wv,ape,
 _LOSSLESS = ("alac", "flac", "wavpack", "ape", "wmalossless", "truehd", "pcm_")
 
 
-def ffmpeg_source(path: Path, refusal: str, stack: ExitStack) -> Source:
+def ffmpeg_source(path: Path, refusal: NotForSndfile, stack: ExitStack) -> Source:
     if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
         raise DenoiseError(
             f"cannot decode it ({refusal}); M4A, WebM, WMA and video need ffmpeg, which is not installed"
@@ -58,7 +59,8 @@ def ffmpeg_source(path: Path, refusal: str, stack: ExitStack) -> Source:
             yield samples
         if process.wait() < 0:
             raise DenoiseError("ffmpeg was killed while it decoded the file")
-        if process.returncode or complaints.seek(0, 2) or count < (source.frames or 0) - source.rate:
+        short = count < (source.frames or 0) - source.rate
+        if short or refusal.malformed or process.returncode or complaints.seek(0, 2):
             source.warnings.append(truncated(count, source.rate))
 
     kbps = None if lossless else int(track.get("bit_rate", 0)) / 1000 or None

@@ -44,7 +44,7 @@ def _decoder(file: io.BufferedReader, path: Path, stack: ExitStack) -> Source:
     try:
         source = sndfile_source(file, size, stack)
     except NotForSndfile as refusal:
-        return ffmpeg_source(path, str(refusal), stack)
+        return ffmpeg_source(path, refusal, stack)
     if header and source.encoding.container == "WAV":
         source.chunks = header.chunks
     return source

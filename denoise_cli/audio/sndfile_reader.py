@@ -18,12 +18,17 @@ from .formats import Encoding
 from .source import Source, truncated
 
 _UNKNOWN_LENGTH = 1 << 62
+_MALFORMED = 3  # SF_ERR_MALFORMED_FILE
 # How libsndfile's log notes an audio chunk that is longer than the file.
 _SHORT_CHUNK = re.compile(r"(?:SSND|data|riff|Data Size) *: *(\d+) \(should be (\d+)\)")
 
 
 class NotForSndfile(Exception):
     """libsndfile cannot read the file, or not all of it."""
+
+    def __init__(self, reason: str, malformed: bool = False) -> None:
+        super().__init__(reason)
+        self.malformed = malformed
 
 
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]
@@ -38,7 +43,7 @@ def _open(descriptor: int, stack: ExitStack) -> _Forward:
     try:
         opened: _Forward = stack.enter_context(_Forward(descriptor))
     except soundfile.LibsndfileError as error:
-        raise NotForSndfile(error.error_string.rstrip(".")) from None
+        raise NotForSndfile(error.error_string.rstrip("."), malformed=error.code == _MALFORMED) from None
     return opened
 
 
@@ -64,7 +69,7 @@ def sndfile_source(file: io.BufferedReader, size: int, stack: ExitStack) -> Sour
     tags, frames, chunks = dict(sound.copy_metadata()), sound.frames, []
     promised = frames if frames < _UNKNOWN_LENGTH else 0
     cut = any(int(said) > int(found) + 8 for said, found in _SHORT_CHUNK.findall(sound.extra_info))
-    audio_bytes, order = 0, None
+    audio_bytes, nominal, order = 0, 0.0, None
     if container == "AIFF":
         chunks = aiff_chunks(file)
     elif container == "FLAC":
@@ -73,7 +78,8 @@ def sndfile_source(file: io.BufferedReader, size: int, stack: ExitStack) -> Sour
         single, finished, audio_bytes = xiph.survey(file)
         if not single:
             raise NotForSndfile("It holds several Ogg streams")
-        chunks, cut = [Chunk(b"tags", xiph.header_packets(xiph.pages(file))[1])], not finished
+        identification, comments, *_ = xiph.header_packets(xiph.pages(file))
+        chunks, cut, nominal = [Chunk(b"tags", comments)], not finished, xiph.nominal_kbps(identification)
         order = xiph.wav_order(sound.channels)
     elif container == "MP3":
         chunks, start, end, counted = mp3.read_layout(file, size)
@@ -81,7 +87,7 @@ def sndfile_source(file: io.BufferedReader, size: int, stack: ExitStack) -> Sour
         if not counted:
             sound, promised = _open(_piped(file, _next_frame(file, start), end, stack), stack), 0
     if audio_bytes and 0 < frames < _UNKNOWN_LENGTH:
-        encoding = replace(encoding, kbps=audio_bytes * 8 / 1000 / (frames / sound.samplerate))
+        encoding = replace(encoding, kbps=max(audio_bytes * 8 / 1000 / (frames / sound.samplerate), nominal))
 
     def decode(block: int) -> Iterator[Array]:
         count, failed = 0, False

@@ -50,7 +50,7 @@ def _vorbis_kbps(rate: int, channels: int, level: float) -> float:
     """Vorbis takes a quality; its header tells the bitrate that this aims at."""
     encoded = io.BytesIO()
     soundfile.write(encoded, np.zeros((1, channels)), rate, format="OGG", compression_level=level)
-    return int.from_bytes(xiph.header_packets(xiph.pages(encoded))[0][20:24], "little", signed=True) / 1000
+    return xiph.nominal_kbps(xiph.header_packets(xiph.pages(encoded))[0])
 
 
 def _compression(e: Encoding) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import soundfile
 
@@ -40,7 +40,17 @@ def is_wav(start: bytes) -> bool:
     return start[:4] in (b"RIFF", b"RF64", b"BW64") and start[8:12] == b"WAVE"
 
 
-def read_header(stream: io.BufferedReader, start: bytes) -> Header:
+def subtype_of(wav_format: bytes) -> str | None:
+    """The uncompressed sample format that a fmt chunk describes."""
+    code, channels, _, _, frame_bytes, depth = struct.unpack("<HHIIHH", wav_format[:16])
+    code = int.from_bytes(wav_format[24:26], "little") if code == EXTENSIBLE else code
+    subtype = _SUBTYPES.get((code, frame_bytes / (channels or 1)))
+    if subtype and not 0 < depth <= 8 * pcm.WIDTHS[subtype]:
+        raise DenoiseError("its WAV header is damaged: the sample size and the frame size disagree")
+    return subtype
+
+
+def read_header(stream: IO[bytes], start: bytes) -> Header:
     """Read on from the first 12 bytes to the first sample."""
     chunks: list[Chunk] = []
     size = read_chunks(stream, stream.read(8), "<", chunks, until=b"data")
@@ -49,11 +59,7 @@ def read_header(stream: io.BufferedReader, start: bytes) -> Header:
         raise DenoiseError("its WAV header is damaged or cut short")
     if size == 0xFFFFFFFF and len(named.get(b"ds64", b"")) >= 16:
         size = int.from_bytes(named[b"ds64"][8:16], "little")
-    code, channels, rate, _, frame_bytes, depth = struct.unpack("<HHIIHH", wav_format[:16])
-    code = int.from_bytes(wav_format[24:26], "little") if code == EXTENSIBLE else code
-    subtype = _SUBTYPES.get((code, frame_bytes / (channels or 1)))
-    if subtype and not 0 < depth <= 8 * pcm.WIDTHS[subtype]:
-        raise DenoiseError("its WAV header is damaged: the sample size and the frame size disagree")
+    (channels, rate), subtype = struct.unpack("<HI", wav_format[2:8]), subtype_of(wav_format)
     encoding = Encoding(rate, channels, "WAV" if start[:4] == b"RIFF" else "RF64", subtype) if subtype else None
     return Header(encoding, wav_format, size, chunks)
 

@@ -13,7 +13,7 @@ from . import pcm
 from .chunks import Chunk, lasting, packed
 from .formats import Encoding
 from .source import Source
-from .wav_reader import EXTENSIBLE, read_header
+from .wav_reader import EXTENSIBLE, read_header, subtype_of
 
 RIFF_LIMIT = 0xFFFFFFFF  # also the size that means "unknown" to ffmpeg and sox
 
@@ -31,7 +31,7 @@ def raw_writer(file: IO[bytes], encoding: Encoding) -> Iterator[Callable[[Array]
 
 def _described(encoding: Encoding, source: Source, tags: dict[str, str]) -> list[Chunk]:
     """The fmt chunk, with the source's channel layout, and the tags as a chunk."""
-    if source.wav_format and source.encoding.subtype == encoding.subtype and not tags:
+    if source.wav_format and subtype_of(source.wav_format) == encoding.subtype and not tags:
         return [Chunk(b"fmt ", source.wav_format)]
     has_layout = source.wav_format[:2] == struct.pack("<H", EXTENSIBLE) and len(source.wav_format) >= 24
     empty = io.BytesIO()
@@ -40,8 +40,8 @@ def _described(encoding: Encoding, source: Source, tags: dict[str, str]) -> list
         for name, text in tags.items():
             setattr(file, name, text)
         file.buffer_write(bytes(2 * encoding.channels), "int16")  # makes libsndfile put the tags before the audio
-    stream = io.BufferedReader(io.BytesIO(empty.getvalue()))
-    header = read_header(stream, stream.read(12))
+    empty.seek(0)
+    header = read_header(empty, empty.read(12))
     made = header.wav_format
     return [
         Chunk(b"fmt ", made[:20] + source.wav_format[20:24] + made[24:] if has_layout else made),

@@ -25,11 +25,11 @@ def create_audio(path: Path, encoding: Encoding, source: Source, overwrite: bool
     plain = encoding.container in ("WAV", "RF64", "RAW") and encoding.subtype in pcm.WIDTHS and encoding.endian != "BIG"
     if piped and not plain:
         raise UsageError("standard output takes only uncompressed WAV or raw PCM; name a file with -o")
-    with ExitStack() as stack:
-        # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
-        file = stack.enter_context(
-            open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite)
-        )
+    # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
+    with (
+        open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite) as file,
+        ExitStack() as stack,
+    ):
         if encoding.container == "RAW":
             encode = stack.enter_context(raw_writer(file, encoding))
         elif plain:

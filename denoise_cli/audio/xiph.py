@@ -79,6 +79,12 @@ def header_packets(stream: Iterator[Page]) -> list[bytes]:
     raise DenoiseError("its Ogg headers are damaged")
 
 
+def nominal_kbps(identification: bytes) -> float:
+    """The bitrate that a Vorbis encoder aimed at; 0 for Opus, which does not say."""
+    is_vorbis = identification.startswith(b"\1vorbis")
+    return int.from_bytes(identification[20:24], "little", signed=True) / 1000 if is_vorbis else 0
+
+
 def survey(file: IO[bytes]) -> tuple[bool, bool, int]:
     """Whether an Ogg file is one stream, whether that ends properly, and its bytes of audio."""
     starts, finished, size = 0, False, 0

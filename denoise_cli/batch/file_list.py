@@ -10,7 +10,7 @@ from ..errors import DenoiseError, about
 
 
 def read_list(path: Path) -> list[Path]:
-    """One path a line, or a NUL after each, as `find` and Windows write them. Relative paths start from the current folder."""
+    """One path a line, or a NUL after each, as `find` and Windows write them."""
     with about(path):
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
         # Windows PowerShell's `>` writes UTF-16.

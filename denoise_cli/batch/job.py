@@ -117,7 +117,7 @@ def _aligned(source: Source, enhancer: Enhancer) -> Iterator[tuple[Array, Array]
     yield waiting, enhancer.flush()
 
 
-def _noise_span(path: Path, options: Options) -> dict[str, Array]:
+def _noise_span(path: Path, options: Options) -> dict[str, Any]:
     assert options.noise_range
     start, end = options.noise_range
     if os.path.exists(path) and not os.path.isfile(path):

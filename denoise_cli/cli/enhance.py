@@ -109,7 +109,7 @@ def run(
     if quiet:
         hush()
 
-    enhancer = {"method": method, "preset": preset.value, "settings": _settings(changes or [])}
+    enhancer: dict[str, Any] = {"method": method, "preset": preset.value, "settings": _settings(changes or [])}
     enhancer |= {"max_reduction": max_reduction, "link_channels": link_channels}
     options = Options(
         _prepared(enhancer, dictionaries or [], noise, taught=bool(noise or noise_range)),

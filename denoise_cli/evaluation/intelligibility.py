@@ -67,7 +67,7 @@ def _standardised(values: Array, axis: int) -> Array:
 
 
 def stoi_and_estoi(clean: Signal, test: Signal, rate: int) -> tuple[float, float]:
-    plain = extended = count = 0
+    plain = extended = count = 0.0
     waiting = np.zeros((2, 0, 15))
     for envelopes in _envelopes(clean, test, rate):
         waiting = np.concatenate((waiting[:, 1 - _SEGMENT :], envelopes), axis=1)

@@ -42,7 +42,7 @@ def recipe(
     """One noise from each group, at every SNR. The draws depend on the file's name, not on its neighbours."""
     rng, mixtures = np.random.default_rng([seed, zlib.crc32(os.fsencode(name.as_posix()))]), []
     for group in noises:
-        noise = group[rng.integers(len(group))]
+        noise = group[int(rng.integers(len(group)))]
         outputs = {snr: folder / "noisy" / name.with_name(f"{name.stem}_{noise.stem}_sn{snr:g}.wav") for snr in snrs}
         mixtures.append(Mixture(noise, rng.random(), outputs))
     return Recipe(clean, folder / "clean" / name.with_suffix(".wav"), mixtures)
@@ -83,7 +83,7 @@ def make(job: Recipe, overwrite: bool) -> list[str]:
         def mixed(noise: Recording, position: float, gain: float) -> Iterator[Array]:
             return (a + gain * b for a, b in zip(_blocks(clean, length), _blocks(noise, length, position), strict=True))
 
-        scale = min(1, _PEAK / max(np.abs(block).max() for _, *plan in plans for block in mixed(*plan)))
+        scale = min(1, _PEAK / max(np.abs(block).max() for plan in plans for block in mixed(*plan[1:])))
         own = clean.source.encoding.subtype
         subtype = "FLOAT" if own in FLOATING else "PCM_24" if bits(own) > 16 else "PCM_16"
         encoding, untagged = (

@@ -1,4 +1,4 @@
-"""Predicted opinion scores, from optional packages: PESQ (ITU-T P.862) and DNSMOS P.835 (Reddy, Gopal and Cutler, 2022)."""
+"""Predicted opinion scores, from optional packages: PESQ (ITU-T P.862) and DNSMOS (Reddy and others, 2022)."""
 
 import math
 from functools import cache

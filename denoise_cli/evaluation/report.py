@@ -24,7 +24,8 @@ _RANKED_BY = ("pesq_wb", "pesq_nb", "si_sdr", "dnsmos")
 _LOWER_IS_BETTER = ("noise_floor", "clipping")
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>denoise evaluate</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -64,7 +65,8 @@ def _charts(systems: Sequence[System], names: Sequence[str]) -> str:
         axes.set_yticks(range(len(systems)), labels, parse_math=False)
         axes.set_ylim(len(systems) - 0.5, -0.5)
         axes.set_title(METRICS[name].label, fontsize=10)
-    return f'<img alt="The scores of all files, a chart for each metric" src="{_data("image/png", rendered(drawing, "png"))}">'
+    picture = _data("image/png", rendered(drawing, "png"))
+    return f'<img alt="The scores of all files, a chart for each metric" src="{picture}">'
 
 
 def _excerpt(path: Path) -> tuple[Spectrogram, bytes]:

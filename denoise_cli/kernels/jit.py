@@ -73,7 +73,7 @@ def _sources() -> bytes:
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-class _MachineCode(NullCache):
+class _MachineCode(NullCache):  # type: ignore[misc]
     """One file for each kernel, signature, processor and version, written whole or not at all."""
 
     def __init__(self, name: str) -> None:

@@ -83,7 +83,7 @@ def _emit_product(context: Any, builder: Any, kinds: Any, values: Any) -> None:
         top = bottom
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def affine(_context: Any, left: Any, right: Any, start: Any, out: Any) -> Any:
     """out = start + left @ right, for float32 matrices. A `start` of one row serves every row.
 

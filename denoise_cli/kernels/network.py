@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..arrays import Array, aligned, zeros
+from ..arrays import Array, aligned, staggered, zeros
 from .jit import kernel, stage
 from .linear import affine, copy
 from .scalar import ZERO, larger, sigmoid, tanh
@@ -59,14 +59,11 @@ class Memory(NamedTuple):
 
 
 def weights(arrays: Mapping[str, Array]) -> Weights:
-    """Laid out for speed: whole vectors, and rows that do not all fall in the same cache sets."""
-
-    def widened(name: str) -> Array:
-        spare = {"whole": 16, "out": 8, "out_bias": 8}.get(name, 0)
-        wide = aligned(np.pad(arrays[name], ((0, 0), (0, spare))))
-        return wide[:, :-spare] if name == "whole" else wide
-
-    return Weights(*map(widened, Weights._fields))
+    """Laid out for speed, with every row a whole number of vectors."""
+    padded = {name: np.pad(arrays[name], ((0, 0), (0, -arrays[name].shape[1] % 16))) for name in Weights._fields}
+    return Weights(
+        **{name: (staggered if name in ("whole", "scatter") else aligned)(each) for name, each in padded.items()}
+    )
 
 
 def memory(w: Weights) -> Memory:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..arrays import Array, zeros
 from .jit import kernel, stage
-from .linear import affine, dot, index_of_largest
+from .linear import affine, copy, dot, index_of_largest
 from .scalar import HALF, ONE, ZERO, Real, f32, larger, log, smaller
 
 _SPANNED = f32(1e-5)  # under this S, an atom lies in the span of the model, as far as float32 can tell
@@ -58,12 +58,12 @@ def _rate_atoms(m: Machine, degrees: Real, s: Any) -> None:
 
 
 @stage
-def fit(m: Machine, gram: Array, columns: Array, measurements: Array, nothing: Array, s: Any) -> Real:
+def fit(m: Machine, gram: Array, measurements: Array, projections: Array, s: Any) -> Real:
     """Fit one group of measurements, a row a task. Returns the rise in the log marginal likelihood, at least."""
-    affine(measurements, columns, nothing, m.quality)
     for j in range(len(gram)):
         m.variances[j], m.sparsity[j] = ZERO, gram[j, j]
     for i in range(len(measurements)):
+        copy(projections[i], m.quality[i])
         m.misfit[i] = dot(measurements[i], measurements[i]) + f32(2) * s.prior_rate
     degrees, risen = f32(measurements.shape[1]) + f32(2) * s.prior_shape, ZERO
     for step in range(len(m.sizes)):
@@ -84,7 +84,8 @@ def fit(m: Machine, gram: Array, columns: Array, measurements: Array, nothing: A
         for j in range(len(column)):
             m.sparsity[j] -= size * column[j] * column[j]
         for i in range(len(measurements)):
-            quality, pull = m.quality[i], size * m.quality[i, best]
+            quality = m.quality[i]
+            pull = size * quality[best]
             m.misfit[i] = larger(m.misfit[i] - pull * quality[best], s.prior_rate)
             for j in range(len(column)):
                 quality[j] -= pull * column[j]
@@ -95,23 +96,24 @@ def fit(m: Machine, gram: Array, columns: Array, measurements: Array, nothing: A
 def recover(
     m: Machine,
     gram: Array,
-    columns: Array,
     atoms: Array,
     measurements: Array,
-    nothing: Array,
+    projections: Array,
     s: Any,
     estimates: Array,
     spreads: Array,
 ) -> float:
     """For each group of tasks, add its posterior means to `estimates`, and the prior's power to a row of `spreads`.
 
-    `columns` is Θ; `atoms` holds the same atoms as rows, before measurement. Returns the likelihood gained.
+    `projections` is Θᵀy; `atoms` holds Ψ, an atom a row. Returns the likelihood gained.
     """
     tasks, risen = len(m.misfit), 0.0
     for group in range(len(spreads)):
-        risen += fit(m, gram, columns, measurements[group * tasks : (group + 1) * tasks], nothing, s)
+        rows = slice(group * tasks, (group + 1) * tasks)
+        risen += fit(m, gram, measurements[rows], projections[rows], s)
         for j in range(len(atoms)):
-            if (variance := m.variances[j]) > ZERO:
+            variance = m.variances[j]
+            if variance > ZERO:
                 atom, spread = atoms[j], spreads[group]
                 for k in range(len(atom)):
                     spread[k] += variance * atom[k] * atom[k]

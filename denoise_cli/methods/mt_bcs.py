@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, aligned, zeros
+from ..arrays import Array, aligned, staggered, zeros
 from ..dictionary.file import Dictionary, shipped
 from ..kernels import rvm
 from ..kernels.frames import multiply
@@ -33,17 +33,25 @@ SETTINGS = {
     "wiener": Setting(1, 0, 1, "1 makes a Wiener gain from the estimate; 0 outputs the estimate", paper=0),
     "prior_shape": Setting(500, 0.0, 10000.0, "a of the Gamma prior on the noise precision", paper=10),
     "prior_rate": Setting(500, 0.001, 10000.0, "b of that prior", paper=1),
-    "add_penalty": Setting(1, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
-    "tolerance": Setting(0.5, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
-    "steps": Setting(48, 1, 1000, "Most steps for a group", paper=200),
-    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate", paper=1),
-    "largest_snr": Setting(300, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
-    "spread": Setting(0.3, 0.0, 10.0, "Weight of the shared variances in the speech power"),
-    "alpha": Setting(0.5, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
-    "prior_floor": Setting(0.02, 1e-6, 1.0, "Least prior SNR"),
-    "oversubtraction": Setting(1, 0.05, 20.0, "Scales the noise in the Wiener gain"),
-    "gain_exponent": Setting(0.7, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
-} | retuned(TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6, tracker_rise=0.01)
+    "add_penalty": Setting(1.19, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
+    "tolerance": Setting(0.0424, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
+    "steps": Setting(36, 1, 1000, "Most steps for a group", paper=200),
+    "bias": Setting(3.69, 0.05, 20.0, "Scales the noise estimate", paper=1),
+    "largest_snr": Setting(291, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
+    "spread": Setting(0.165, 0.0, 10.0, "Weight of the shared variances in the speech power"),
+    "alpha": Setting(0.792, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.104, 1e-6, 1.0, "Least prior SNR"),
+    "oversubtraction": Setting(0.314, 0.05, 20.0, "Scales the noise in the Wiener gain"),
+    "gain_exponent": Setting(1.21, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
+} | retuned(
+    TRACKER,
+    seed_quantile=0.0879,
+    seed_bias=0.926,
+    tracker_rate=0.309,
+    tracker_smoothing=0.748,
+    tracker_threshold=1.78,
+    tracker_rise=0.00592,
+)
 
 
 class Model(NamedTuple):
@@ -69,7 +77,7 @@ def _model(dictionary: Dictionary, bins: int, share: float) -> Model:
         gaussian = np.random.default_rng(0).normal(size=(2 * bins, max(round(share * 2 * (bins - 1)), 1)))
         sensing = aligned(np.linalg.qr(gaussian)[0])
         measured = atoms @ sensing
-    return Model(atoms, sensing, aligned(measured.T), aligned(measured @ measured.T))
+    return Model(atoms, sensing, staggered(measured.T), aligned(measured @ measured.T))
 
 
 class MtBcs(Method):
@@ -118,7 +126,7 @@ class _Recovery:
         bins, count = opening.power.shape[1], len(model.atoms)
         self._machine = rvm.machine(self._tasks, count, int(self._s.steps))
         self._floor, self._previous = tracker(seed_floor(floored(opening.power), self._s)), zeros(bins)
-        self._waiting, self._nothing = zeros(0, 2 * bins), zeros(1, count)
+        self._waiting = zeros(0, 2 * bins)
         self._gains: Array = np.ones((method.lookahead, bins), np.float32)
 
     def __call__(self, frames: Frames) -> Array:
@@ -137,8 +145,9 @@ class _Recovery:
         if sensing is not None:
             multiply(whitened, sensing, measurements := zeros(len(whitened), sensing.shape[1]))
         estimates, spreads = np.zeros_like(whitened), np.zeros_like(whitened[:: self._tasks])
+        multiply(measurements, columns, projections := zeros(len(whitened), len(atoms)))
         self.likelihood += rvm.recover(
-            self._machine, gram, columns, atoms, measurements, self._nothing, self._s, estimates, spreads
+            self._machine, gram, atoms, measurements, projections, self._s, estimates, spreads
         )
         if self._s.wiener:
             gains = np.empty((len(whitened), len(self._previous)), np.float32)

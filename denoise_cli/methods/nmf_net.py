@@ -18,6 +18,8 @@ from .net_features import describer
 from .nmf_online import NmfOnline
 from .settings import Setting
 
+SETTINGS = {"strength": Setting(1, 0.1, 4.0, "Power of the gain: less keeps more speech, more removes more noise")}
+
 
 @cache
 def _weights() -> network.Weights:
@@ -25,7 +27,7 @@ def _weights() -> network.Weights:
 
 
 class NmfNet(Method):
-    table = {"strength": Setting(1, 0.1, 4.0, "Power of the gain: less keeps more speech, more removes more noise")}
+    table = SETTINGS
     kinds = NmfOnline.kinds
     teachable = True
     lookahead = network.LOOKAHEAD

@@ -32,8 +32,9 @@ class Grid:
     @cached_property
     def hertz(self) -> Array:
         """The centre of each band."""
-        centres: Array = np.bincount(self.band_of_bin, np.arange(len(self.band_of_bin))) / np.bincount(self.band_of_bin)
-        return centres * 1000 / self.framing.fft_ms
+        bins = np.arange(len(self.band_of_bin)) * 1000 / self.framing.fft_ms
+        centres: Array = np.bincount(self.band_of_bin, bins) / np.bincount(self.band_of_bin)
+        return centres
 
     @cached_property
     def tilt(self) -> Array:

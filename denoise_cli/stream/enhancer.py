@@ -55,6 +55,7 @@ class Enhancer:
         spread: Callable[..., Iterable[Any]] = map,
     ) -> None:
         check_layout(rate, channels)
+        rate = int(rate)
         chosen = build(method, rate, preset, settings, dictionaries, taught=noise is not None)
         reduction = chosen.max_reduction if max_reduction is None else max_reduction
         if not reduction >= 0:

@@ -21,9 +21,8 @@ def prior_snr(previous: Real, posterior: Real, s: Any) -> Real:
 def amplitude_gain(prior: Real, posterior: Real) -> Real:
     """Ephraim and Malah, 1984, equation 7. Its Bessel term, squared, is a rational fit good to 0.1%."""
     v = prior / (ONE + prior) * posterior
-    return (
-        np.sqrt(v + HALF + (f32(0.2854) + f32(0.00902) * v) / (ONE + v * (f32(0.77574) + f32(0.28074) * v))) / posterior
-    )
+    bessel = v + HALF + (f32(0.2854) + f32(0.00902) * v) / (ONE + v * (f32(0.77574) + f32(0.28074) * v))
+    return np.sqrt(v * bessel) / posterior
 
 
 @formula

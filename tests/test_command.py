@@ -1,0 +1,112 @@
+"""The command as installed: help, mistakes, the compile cache, and the wheel."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from denoise_cli import __version__
+from denoise_cli.methods import METHODS
+
+from .helpers import DENOISE, FAST, ROOT, denoise, write
+
+
+@pytest.mark.parametrize("command", ["", "enhance", "train-dict", "evaluate", "mix", "info"])
+def test_help_has_examples_and_loads_nothing_heavy(command):
+    done = denoise(*command.split(), "--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert f"denoise {command}" in done.stdout.split("Examples:")[1]
+    assert "numpy" not in done.stderr
+
+
+def test_version_and_info():
+    assert denoise("--version").stdout == f"denoise {__version__}\n"
+    listed = denoise("info").stdout
+    assert all(f"{name}" in listed for name in METHODS)
+    assert "alpha=" in listed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ("enhanse a.wav", "enhance"),
+        ("enhance a.wav --overwrit", "--overwrite"),
+        ("enhance a.wav -m omlsaa", "did you mean 'omlsa'"),
+        ("enhance a.wav -m mmse --set alpah=1", "did you mean 'alpha'"),
+        ("enhance a.wav --set strength", "KEY=VALUE"),
+        ("enhance a.wav --format flak", "did you mean 'flac'"),
+        ("enhance a.wav -o b.m4a", "unknown output format"),
+        ("enhance a.wav -o b.wav --format flac", "does not agree"),
+        ("enhance a.wav --subtype pcm24", "did you mean 'pcm_24'"),
+        ("enhance a.wav --noise-range 3:1", "START:END"),
+        ("enhance a.wav --plot a.txt", ".png"),
+        ("train-dict a.wav", "choose one"),
+        ("mix a.wav --noise a.wav --snr loud -o x", "decibels"),
+    ],
+)
+def test_a_mistake_gets_a_hint(arguments, hint):
+    write("a.wav")
+    assert hint in denoise(*arguments.split(), code=2).stderr
+    assert os.listdir() == ["a.wav"]
+
+
+def test_shell_completion():
+    typed = {"_DENOISE_COMPLETE": "complete_bash", "COMP_WORDS": "denoise enhance -m nmf-o", "COMP_CWORD": "3"}
+    assert denoise(env=os.environ | typed).stdout.split() == ["nmf-online"]
+
+
+def test_many_copies_on_a_cold_cache_and_then_a_damaged_one(tmp_path):
+    write("a.wav")
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    runs = [
+        subprocess.Popen([DENOISE, "enhance", "a.wav", "-o", f"{n}.wav", *FAST], env=env, stderr=subprocess.PIPE)
+        for n in range(3)
+    ]
+    assert any([b"compiling" in run.communicate()[1] for run in runs])  # noqa: C419 - waits for all
+    assert "compiling" not in denoise("enhance", "a.wav", "-o", "3.wav", *FAST, env=env).stderr
+    for stored in Path("cache/denoise").iterdir():
+        stored.write_bytes(stored.read_bytes()[:500])
+    assert "compiling" in denoise("enhance", "a.wav", "-o", "4.wav", *FAST, env=env).stderr
+    assert len({Path(f"{n}.wav").read_bytes() for n in range(5)}) == 1
+
+
+def test_the_wheel_runs_read_only_as_an_ordinary_user_without_a_home():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+        with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+            wheel.extractall(folder / "site")
+        subprocess.run(["chmod", "-R", "a=rX", folder / "site"], check=True)
+        shutil.copy(ROOT / "examples/noisy.wav", folder)
+        folder.chmod(0o777)
+        # Root gives up its rights in the interpreter, keeping only the one to read: Python may be in root's home.
+        drop = [
+            "setpriv",
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "--inh-caps=+dac_read_search",
+            "--ambient-caps=+dac_read_search",
+        ]
+        command = [
+            *drop * (os.getuid() == 0),
+            sys.executable,
+            "-m",
+            "denoise_cli",
+            "enhance",
+            "noisy.wav",
+            "--overwrite",
+            "-m",
+            "nmf-online",
+        ]
+        env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(folder / "site"), "HOME": "/proc/none", "TMPDIR": name}
+        first, second = (
+            subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True) for _ in range(2)
+        )
+        assert b"compiling" in first.stderr
+        assert b"compiling" not in second.stderr
+        assert (folder / "noisy.enhanced.wav").stat().st_size == (folder / "noisy.wav").stat().st_size

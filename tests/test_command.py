@@ -74,6 +74,14 @@ def test_many_copies_on_a_cold_cache_and_then_a_damaged_one(tmp_path):
     assert len({Path(f"{n}.wav").read_bytes() for n in range(5)}) == 1
 
 
+def test_the_run_that_compiles_gives_the_same_samples_as_later_ones(tmp_path):
+    write("a.wav", subtype="FLOAT")
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    for name in "first.wav", "second.wav":
+        denoise("enhance", "a.wav", "-o", name, env=env)
+    assert Path("first.wav").read_bytes() == Path("second.wav").read_bytes()
+
+
 def test_the_wheel_runs_read_only_as_an_ordinary_user_without_a_home():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

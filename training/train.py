@@ -20,7 +20,7 @@ from .optimiser import Optimiser
 
 FLOOR = 0.01  # the method's default 40 dB of reduction
 _PEAK_RATE, _WARM_UP = 3e-3, 100
-_ECHO = 40  # mixing costs as much as a step, so each batch is used again this many batches later
+_ECHOES = (0, 30, 60)  # mixing costs more than a step, so each batch is used at these many batches old
 _CHECKPOINT_EVERY = 250
 
 
@@ -39,10 +39,10 @@ def measures(logits: Tensor, wanted: Tensor) -> dict[str, Tensor]:
 
 def halves(batches: Batches, first: int, workers: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Steps of 4 s, and which lanes keep their memory from the step before."""
-    recent: deque[list[Tensor]] = deque(maxlen=_ECHO)
+    recent: deque[list[Tensor]] = deque(maxlen=max(_ECHOES) + 1)
     for fresh in DataLoader(batches, None, sampler=itertools.count(first), num_workers=workers):
-        recent.append([part.clone() for part in fresh])
-        for features, wanted, continues in (recent[-1], recent[0])[: 1 + (len(recent) == _ECHO)]:
+        recent.appendleft([part.clone() for part in fresh])
+        for features, wanted, continues in (recent[age] for age in _ECHOES if age < len(recent)):
             # Some lanes carry memory into a new scene, so that the network is at home in hours of audio.
             yield features[:256], wanted[:, :, :256], torch.rand(len(continues)) < 0.15
             yield features[256:], wanted[:, :, 256:], continues | (torch.rand(len(continues)) < 0.15)

@@ -19,7 +19,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,13 +44,32 @@ def kernel(function: Function) -> Function:
 
 
 def stage(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function into the kernels that call it."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": _StageCompiler}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
-def formula(function: Function) -> Function:
-    """Compile a scalar function into its callers, so that their loops vectorise."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+class _StageCode(JITCodeLibrary):  # type: ignore[misc]
+    """Left as IR, to be optimised once, in its kernel.
+
+    Numba would also make machine code for each stage alone. That is slow, and a first run would call
+    those copies, which round differently from the ones in the cache.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _StageCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
+        super().__init__(typing, target, _StageCode(target.codegen(), "stage"), *rest)
 
 
 @cache

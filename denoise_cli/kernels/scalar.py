@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .jit import formula
+from .jit import stage
 
 f32 = np.float32
 Real = Any  # a float32 inside a kernel
@@ -31,17 +31,17 @@ float_bits = _bitcast(types.float32, types.int32)
 _from_bits = _bitcast(types.int32, types.float32)
 
 
-@formula
+@stage
 def larger(a: Real, b: Real) -> Real:
     return a if a > b else b
 
 
-@formula
+@stage
 def smaller(a: Real, b: Real) -> Real:
     return a if a < b else b
 
 
-@formula
+@stage
 def log(x: Real) -> Real:
     """ln x to 2e-6, from the series of artanh on a mantissa in [1/√2, √2)."""
     exponent = np.int32(float_bits(x) - 0x3F3504F3) >> 23
@@ -50,7 +50,7 @@ def log(x: Real) -> Real:
     return f32(np.int32(exponent)) * LN2 + z * (TWO + z * z * (f32(2 / 3) + z * z * f32(0.41)))
 
 
-@formula
+@stage
 def exp(x: Real) -> Real:
     """e^x to 4e-6 relative, held within e^±60 so that nothing overflows or goes denormal."""
     x = smaller(larger(x, f32(-60)), f32(60))
@@ -60,12 +60,12 @@ def exp(x: Real) -> Real:
     return series * _from_bits(np.int32((np.int32(exponent) + 127) << 23))
 
 
-@formula
+@stage
 def power(x: Real, exponent: Real) -> Real:
     return exp(exponent * log(x))
 
 
-@formula
+@stage
 def tanh(x: Real) -> Real:
     """tanh x to 1e-4: Lambert's continued fraction, cut where it reaches 1."""
     x = smaller(larger(x, f32(-4.97)), f32(4.97))
@@ -74,6 +74,6 @@ def tanh(x: Real) -> Real:
     return above / (f32(135135) + s * (f32(62370) + s * (f32(3150) + s * f32(28))))
 
 
-@formula
+@stage
 def sigmoid(x: Real) -> Real:
     return HALF + HALF * tanh(HALF * x)

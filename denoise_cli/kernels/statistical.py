@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from .jit import formula, kernel
+from .jit import kernel, stage
 from .linear import total
 from .scalar import HALF, ONE, TINY, ZERO, Real, exp, f32, larger, log, smaller
 from .tracker import Tracker, track
 
 
-@formula
+@stage
 def prior_snr(previous: Real, posterior: Real, s: Any) -> Real:
     """The decision-directed ξ, from the last frame's speech-to-noise ratio and this frame's γ."""
     return larger(s.alpha * previous + (ONE - s.alpha) * larger(posterior - ONE, ZERO), s.prior_floor)
 
 
-@formula
+@stage
 def amplitude_gain(prior: Real, posterior: Real) -> Real:
     """Ephraim and Malah, 1984, equation 7. Its Bessel term, squared, is a rational fit good to 0.1%."""
     v = prior / (ONE + prior) * posterior
@@ -25,7 +25,7 @@ def amplitude_gain(prior: Real, posterior: Real) -> Real:
     return np.sqrt(v * bessel) / posterior
 
 
-@formula
+@stage
 def log_amplitude_gain(prior: Real, posterior: Real) -> Real:
     """Ephraim and Malah, 1985, equation 20, with E1 from Abramowitz and Stegun, 5.1.53 and 5.1.54."""
     wiener = prior / (ONE + prior)

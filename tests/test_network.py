@@ -3,6 +3,7 @@ import pytest
 
 from denoise_cli.dictionary.file import SHIPPED, shipped
 from denoise_cli.kernels import network
+from denoise_cli.kernels.jit import kernel
 
 torch = pytest.importorskip("torch")
 
@@ -17,7 +18,10 @@ def test_the_kernel_and_pytorch_agree():
             parameter *= 2.5  # so that gates and gains leave their linear range
         expected = model(features)[0].sigmoid()[:, 0].numpy()
     weights, gains = network.weights(model.exported()), np.empty((53, 128), np.float32)
-    network.infer(weights, network.memory(weights), features.reshape(53, -1).numpy(), gains)
+    infer, memory = kernel(network.infer.py_func), network.memory(weights)
+    for part in np.split(np.arange(53), [16, 17, 24, 40]):
+        memory.features[: len(part)] = features[part].flatten(1)
+        infer(weights, memory, gains[part[0] : part[-1] + 1])
     assert expected.std() > 0.2
     np.testing.assert_allclose(gains[network.LOOKAHEAD :], expected, atol=1e-3)
 

@@ -11,7 +11,9 @@ from denoise_cli.arrays import Array
 from denoise_cli.dictionary.corpus import active_frames, spectral_frames
 from denoise_cli.dictionary.file import Dictionary
 from denoise_cli.dictionary.nmf import SPARSITY, learn_atoms
-from denoise_cli.methods.net_features import describer
+from denoise_cli.kernels.features import FEATURES, describe_frames
+from denoise_cli.kernels.jit import kernel
+from denoise_cli.methods.net_features import feature_state
 from denoise_cli.methods.nmf_online import NmfOnline
 from denoise_cli.spectral.stft import Analysis, audible, power_of
 
@@ -21,6 +23,7 @@ from .quality import GRID, targets
 
 LANES = 16
 OPENING_FRAMES = 62
+_describe = kernel(describe_frames.py_func)
 
 
 def spectra(samples: Array, narrow: bool) -> Array:
@@ -50,14 +53,16 @@ class Batches(Dataset):
             sample = power_of(spectra(scene.sample / (scene.sample.std() + 1e-20), scene.narrow))
             sample = sample[audible(sample)] if audible(sample).any() else None
         opening = power[audible(power)][:OPENING_FRAMES]
-        features = describer(self._separator(scene.speaker), opening, sample)(power)
+        state, context, settings = feature_state(self._separator(scene.speaker), opening, sample)
+        features = np.zeros((len(power), GRID.bands, FEATURES), np.float32)
+        _describe(state, context, GRID.band_power(power), settings, features.reshape(len(power), -1))
         if sample is not None and len(sample) % 8 == 1:  # as from a noise dictionary, which has no outline
             features[:, :, 5:7] = 0
         return features, targets(spectra(scene.clean, scene.narrow), noisy)
 
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor, Tensor]:
         rng = np.random.default_rng([self._seed, number])
-        features = torch.empty(512, LANES, GRID.bands, 8, dtype=torch.bfloat16)
+        features = torch.empty(512, LANES, GRID.bands, FEATURES, dtype=torch.bfloat16)
         wanted, continues = torch.empty(6, LANES, 512, GRID.bands), torch.tensor(rng.random(LANES) < 0.4)
         for lane in range(LANES):
             for start, units in [(0, 2)] if continues[lane] else [(0, 1), (256, 1)]:

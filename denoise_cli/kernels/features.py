@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..arrays import Array
-from .jit import kernel, stage
+from .jit import stage
 from .linear import affine, total
 from .online_nmf import State, advance
 from .scalar import HALF, ONE, TINY, ZERO, Real, f32, larger, log, smaller
@@ -61,12 +61,12 @@ def describe(state: State, context: Context, power: Array, s: Any) -> None:
             out[7, k] = _bounded(HALF + HALF * log(ONE + f32(20) * work[0, k] / f.observed[0, k]))
 
 
-@kernel
+@stage
 def describe_frames(state: State, context: Context, power: Array, s: Any, features: Array) -> None:
-    """`features` is frames × bands × FEATURES. A silent frame repeats the one before, and changes nothing."""
+    """`features` is frames × (bands · FEATURES). A silent frame repeats the one before, and changes nothing."""
     for t in range(len(power)):
         if total(power[t]) > ZERO:
             describe(state, context, power[t], s)
-        for i in range(FEATURES):
-            for k in range(power.shape[1]):
-                features[t, k, i] = context.latest[i, k]
+        for k in range(power.shape[1]):
+            for i in range(FEATURES):
+                features[t, k * FEATURES + i] = context.latest[i, k]

@@ -19,7 +19,7 @@ from .scalar import ZERO, Real, float_bits
 # (rows, columns) of sums that stay in registers, best first. Narrow tiles finish off any shape.
 _WIDE_REGISTERS = binding.get_host_cpu_features().get("avx512f", False)
 _TILES = {
-    4: (64, 32, 16, 1) if _WIDE_REGISTERS else (16, 1),
+    4: (64, 48, 32, 16, 1) if _WIDE_REGISTERS else (16, 1),
     1: (128, 80, 64, 16, 1) if _WIDE_REGISTERS else (64, 16, 1),
 }
 

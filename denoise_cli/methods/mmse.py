@@ -12,9 +12,9 @@ from .floor import TRACKER, floored, seed_floor
 from .settings import Setting, retuned
 
 DECISION_DIRECTED = {
-    "alpha": Setting(0.95, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
-    "prior_floor": Setting(0.01, 1e-6, 1.0, "Least prior SNR"),
-    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate"),
+    "alpha": Setting(0.66, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.00342, 1e-6, 1.0, "Least prior SNR"),
+    "bias": Setting(4.67, 0.05, 20.0, "Scales the noise estimate"),
 }
 
 
@@ -25,7 +25,15 @@ def first_snr(power: Array, floor: Array) -> Array:
 
 class Mmse(Method):
     table = DECISION_DIRECTED | retuned(
-        TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6
+        TRACKER,
+        seed_quantile=0.0478,
+        seed_bias=2.67,
+        tracker_rate=0.0407,
+        tracker_smoothing=0.352,
+        tracker_threshold=3.68,
+        tracker_slope=1.03,
+        tracker_patience=0.93,
+        tracker_rise=0.00276,
     )
     max_reduction = 30.0
 

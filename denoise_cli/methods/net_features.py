@@ -1,22 +1,19 @@
-"""The network's input, made by the same code in training and in use."""
-
-from collections.abc import Callable
+"""The state that makes the network's input, the same in training and in use."""
 
 import numpy as np
 
 from ..arrays import Array, aligned, zeros
-from ..kernels.features import FEATURES, Context, describe_frames
+from ..kernels.features import FEATURES, Context
+from ..kernels.online_nmf import State
 from .floor import seed_floor
 from .nmf_online import NmfOnline
+from .settings import Record
 
 _PEAK_QUANTILE = 0.97
 
 
-def describer(separator: NmfOnline, opening: Array, sample: Array | None) -> Callable[[Array], Array]:
-    """For one channel, a function from frames of power to frames × bands × FEATURES.
-
-    Bands above the channel's bandwidth are zero.
-    """
+def feature_state(separator: NmfOnline, opening: Array, sample: Array | None) -> tuple[State, Context, Record]:
+    """What `describe_frames` needs for one channel, from the power of its opening and of a noise sample."""
     grid, settings = separator.grid, separator.settings
     opening = grid.band_power(opening)
     bands = opening.shape[1]
@@ -35,10 +32,4 @@ def describer(separator: NmfOnline, opening: Array, sample: Array | None) -> Cal
         work=zeros(2, bands),
         latest=zeros(FEATURES, bands),
     )
-
-    def describe(power: Array) -> Array:
-        features = zeros(len(power), grid.bands, FEATURES)
-        describe_frames(state, context, grid.band_power(power), settings, features)
-        return features
-
-    return describe
+    return state, context, settings

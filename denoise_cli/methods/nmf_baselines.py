@@ -19,8 +19,8 @@ from .spectral_nmf import SpectralNmf, learner
 _FIXED = {
     name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
 } | {
-    "bias": Setting(1, 0.05, 20.0, "Scales the noise estimate"),
-    "sharpness": Setting(1.5, 0.1, 6.0, "n: 2 gives a Wiener gain"),
+    "bias": Setting(6.16, 0.05, 20.0, "Scales the noise estimate"),
+    "sharpness": Setting(1.64, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
 _LEARNING = {
     name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
@@ -30,8 +30,10 @@ _LEARNING = {
 class NmfSparse(SpectralNmf):
     """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
 
-    table = retuned(_FIXED, iterations=15, speech_sparsity=1, noise_sparsity=1)
-    max_reduction = 30.0
+    table = retuned(
+        _FIXED, iterations=15, warm_start=0.288, whitening=0.0767, speech_sparsity=0.0502, noise_sparsity=0.555
+    )
+    max_reduction = 15.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         # One kernel serves all three, so its record has the learning settings even where nothing learns.
@@ -67,10 +69,15 @@ class NmfSemi(NmfSparse):
     table = retuned(
         _FIXED | _LEARNING,
         iterations=10,
-        speech_sparsity=1,
-        noise_sparsity=1,
+        warm_start=0.694,
+        whitening=0.171,
+        speech_sparsity=1.01,
+        noise_sparsity=0.453,
+        bias=0.719,
+        sharpness=1.05,
         adaptive_atoms=4,
         learn_frames=64,
         learn_every=8,
-        learn_rate=0.1,
+        learn_rate=0.0737,
     )
+    max_reduction = 32.0

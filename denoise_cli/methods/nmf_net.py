@@ -14,7 +14,7 @@ from ..arrays import Array
 from ..dictionary.file import shipped
 from ..kernels import network
 from .base import Estimator, Frames, Method
-from .net_features import describer
+from .net_features import feature_state
 from .nmf_online import NmfOnline
 from .settings import Setting
 
@@ -39,13 +39,13 @@ class NmfNet(Method):
         self.top_hz = self._separator.top_hz
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        describe, grid = describer(self._separator, opening.power, sample), self._separator.grid
-        memory = network.memory(_weights())
+        features, grid = feature_state(self._separator, opening.power, sample), self._separator.grid
+        memory, strength = network.memory(_weights()), float(self.settings.strength)
 
         def estimate(frames: Frames) -> Array:
             count, bins = frames.power.shape
             gains = np.empty((count, grid.bands), np.float32)
-            network.infer(_weights(), memory, describe(frames.power).reshape(count, -1), gains)
-            return grid.spread(gains**self.settings.strength, bins)
+            network.network_gains(*features, _weights(), memory, grid.band_power(frames.power), gains)
+            return grid.spread(gains if strength == 1 else gains**strength, bins)
 
         return estimate

@@ -16,17 +16,24 @@ from .mmse import DECISION_DIRECTED, first_snr
 from .settings import Setting, retuned
 
 _IMCRA = {
-    "smoothing": Setting(0.8, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
+    "smoothing": Setting(0.919, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
     "subwindow_frames": Setting(10, 1, 200, "V: frames in each of the eight sub-windows of minima"),
-    "minimum_bias": Setting(1.66, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
-    "noise_rate": Setting(0.15, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
-    "absent_gain": Setting(0.1, 0.001, 1.0, "G_min: the gain where there is no speech"),
+    "minimum_bias": Setting(2.12, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
+    "noise_rate": Setting(0.0373, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
+    "absent_gain": Setting(0.0275, 0.001, 1.0, "G_min: the gain where there is no speech"),
 }
 
 
 class Omlsa(Method):
-    table = retuned(DECISION_DIRECTED | _IMCRA | SEED, bias=1.47, seed_quantile=0.2, seed_bias=1.3)
-    max_reduction = 30.0
+    table = retuned(
+        DECISION_DIRECTED | _IMCRA | SEED,
+        alpha=0.815,
+        prior_floor=0.0173,
+        bias=5.01,
+        seed_quantile=0.0741,
+        seed_bias=1.28,
+    )
+    max_reduction = 26.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         floor = seed_floor(floored(opening.power), self.settings)

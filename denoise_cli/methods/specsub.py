@@ -18,11 +18,21 @@ from .settings import Setting, retuned
 class Specsub(Method):
     table = {
         "bands": Setting(8, 1, 64, "Evenly spaced bands"),
-        "smoothing": Setting(0.4, 0.0, 0.99, "Smoothing of the noisy spectrum"),
-        "bias": Setting(0.5, 0.05, 20.0, "Scales the noise estimate"),
-        "spectral_floor": Setting(0.01, 0.0, 1.0, "β: least share of the power kept"),
-    } | retuned(TRACKER, tracker_threshold=3.5, tracker_smoothing=0.4, seed_quantile=0.2, seed_bias=1.6)
-    max_reduction = 30.0
+        "smoothing": Setting(0.441, 0.0, 0.99, "Smoothing of the noisy spectrum"),
+        "bias": Setting(1.13, 0.05, 20.0, "Scales the noise estimate"),
+        "spectral_floor": Setting(0.04, 0.0, 1.0, "β: least share of the power kept"),
+    } | retuned(
+        TRACKER,
+        seed_quantile=0.0654,
+        seed_bias=1.22,
+        tracker_rate=0.128,
+        tracker_smoothing=0.482,
+        tracker_threshold=4.13,
+        tracker_slope=2.42,
+        tracker_patience=0.804,
+        tracker_rise=0.0125,
+    )
+    max_reduction = 34.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         power = floored(opening.power)

@@ -1,0 +1,72 @@
+# DATA holds train/ and test/; docs/benchmarks.md says what is in them. Only training and benchmarks need it.
+DATA ?= ../shared/data
+WORK ?= build
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+MEASURE = $(BIN)/python -m benchmarks.$(1) $(DATA) $(WORK)/bench
+TRAIN_DICT := $(BIN)/denoise train-dict --overwrite
+
+.PHONY: example test lint dictionaries net bench transcription paper-nmf paper-bcs fresh-bench
+
+example: $(VENV)/.base
+	$(BIN)/denoise enhance examples/noisy.wav -o $(WORK)/enhanced.wav --plot $(WORK)/enhanced.png --overwrite
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The network was trained behind the first two; after a change to them, run `make net` too.
+dictionaries: $(VENV)/.base
+	$(TRAIN_DICT) --nmf $(DATA)/train/speech -o dictionaries/speech.nmf.npz
+	$(TRAIN_DICT) --nmf --role noise $(DATA)/train/noise -o dictionaries/noise.nmf.npz
+	$(TRAIN_DICT) --nmf --preset paper $(DATA)/train/speech -o dictionaries/speech-paper.nmf.npz
+	$(TRAIN_DICT) --nmf --preset paper --role noise $(DATA)/train/noise -o dictionaries/noise-paper.nmf.npz
+	$(TRAIN_DICT) --ksvd $(DATA)/train/speech -o dictionaries/speech-wide.ksvd.npz
+	$(TRAIN_DICT) --ksvd --rate 8000 $(DATA)/train/speech -o dictionaries/speech-narrow.ksvd.npz
+	$(TRAIN_DICT) --ksvd --preset paper $(DATA)/train/speech -o dictionaries/speech-paper.ksvd.npz
+
+net: $(VENV)/.train
+	$(BIN)/python -m training.train $(DATA) $(WORK)/train
+	$(BIN)/python -m training.export $(WORK)/train/nmf-net.pt dictionaries/nmf-net.npz
+
+bench: fresh-bench .venv-peers/.installed
+	$(call MEASURE,speed)
+	$(call MEASURE,stages)
+	$(call MEASURE,solvers)
+	$(call MEASURE,scale)
+	$(call MEASURE,quality)
+
+transcription: fresh-bench $(VENV)/.train
+	$(call MEASURE,transcription)
+
+paper-nmf: fresh-bench
+	$(call MEASURE,online_nmf_paper)
+
+paper-bcs: fresh-bench
+	$(call MEASURE,mt_bcs_paper)
+
+fresh-bench: $(VENV)/.dev
+	rm -rf $(WORK)/bench
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.train: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# Apart, because pyrnnoise installs a `denoise` of its own and noisereduce starts slowly if it finds PyTorch.
+.venv-peers/.installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,145 @@
+"""Denoising speed beside the peers, on one core. Each figure is the best of three interleaved runs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from denoise_cli import Enhancer, enhance
+from denoise_cli.methods import METHODS
+
+from .common import DENOISE, PEERS, Bench, Command, arguments, fastest, joined, run, table
+
+RATE = 16000
+SYSTEMS = [*METHODS, "nmf-online --preset paper", "mt-bcs --preset paper", *PEERS]
+# These get a shorter recording, so that the whole run takes minutes.
+SECONDS = dict.fromkeys(["nmf-exemplar", *SYSTEMS[len(METHODS) : -len(PEERS)], "rnnoise", "deepfilternet3"], 60)
+SECONDS |= dict.fromkeys(["mt-bcs", "nmf-sparse", "nmf-semi", "logmmse", "sox", "afftdn"], 600)
+MAIN = ["nmf-net", "nmf-online", "mt-bcs", "omlsa", "mmse", "specsub", "noisereduce", "webrtc"]
+
+
+def recording(bench: Bench, seconds: float, extension: str = "wav", rate: int = RATE, channels: int = 1) -> Path:
+    if not (path := bench.work / f"{seconds}s-{rate}-{channels}.{extension}").exists():
+        samples = 0.7 * soxr.resample(joined(bench.data / "test/dns/noisy"), RATE, rate)
+        columns = [np.resize(samples[channel * 10 * rate :], int(seconds * rate)) for channel in range(channels)]
+        soundfile.write(path, np.stack(columns, axis=1), rate)
+    return path
+
+
+def clips(bench: Bench, count: int, seconds: float) -> Path:
+    if not (folder := bench.work / f"clips-{count}").exists():
+        folder.mkdir()
+        samples, length = joined(bench.data / "test/voicebank/noisy"), int(seconds * RATE)
+        for number, start in enumerate(np.linspace(0, len(samples) - length, count, dtype=int)):
+            soundfile.write(folder / f"{number:05}.wav", samples[start : start + length], RATE)
+    return folder
+
+
+def converter(bench: Bench, system: str, source: Path) -> Callable[[], object]:
+    command = bench.command(system, source, target := bench.work / f"output{source.suffix}")
+
+    def convert() -> float:
+        shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
+        began = time.perf_counter()
+        run(command)
+        return time.perf_counter() - began
+
+    return convert
+
+
+def real_time_factors(bench: Bench, inputs: dict[str, tuple[Path, float]], short: Path) -> dict[str, float]:
+    """Start-up is subtracted by timing a 3 s file too."""
+    work = {
+        (system, path): converter(bench, system, path) for system, (long, _) in inputs.items() for path in (short, long)
+    }
+    took = fastest(work)
+    return {name: (seconds - 3) / (took[name, long] - took[name, short]) for name, (long, seconds) in inputs.items()}
+
+
+def long_file(bench: Bench) -> None:
+    inputs = {system: (recording(bench, SECONDS.get(system, 3600)), SECONDS.get(system, 3600)) for system in SYSTEMS}
+    found = real_time_factors(bench, inputs, recording(bench, 3))
+    against = "webrtc", "noisereduce", "logmmse"
+    rows = ([name, f"{x:.0f}", *(f"{x / found[peer]:.2f}" for peer in against)] for name, x in found.items())
+    table("A long 16 kHz WAV file", ["system", "× real time", *(f"× {peer}" for peer in against)], rows)
+
+
+def other_inputs(bench: Bench) -> None:
+    cases = {
+        "48 kHz stereo": (recording(bench, 180, "wav", 48000, 2), 180, recording(bench, 3, "wav", 48000, 2)),
+        "FLAC": (recording(bench, 600, "flac"), 600, recording(bench, 3, "flac")),
+        "MP3": (recording(bench, 300, "mp3"), 300, recording(bench, 3, "mp3")),
+        "1,000 clips of 1.5 s": (clips(bench, 1000, 1.5), 1500, recording(bench, 3)),
+    }
+    found = [
+        real_time_factors(bench, dict.fromkeys(MAIN, (long, seconds)), short) for long, seconds, short in cases.values()
+    ]
+    table("× real time", ["system", *cases], ([name, *(f"{each[name]:.0f}" for each in found)] for name in MAIN))
+
+
+def api(bench: Bench) -> None:
+    path = recording(bench, 60)
+    samples = soundfile.read(path, dtype="float32")[0]
+
+    def stream(method: str) -> None:
+        enhancer = Enhancer(RATE, method=method)
+        for block in samples.reshape(-1, RATE // 100):
+            enhancer.process(block)
+
+    calls = {
+        "60 s array": (60, partial(enhance, samples, RATE)),
+        "3 s array": (3, partial(enhance, samples[:48000], RATE)),
+    }
+    calls["10 ms blocks"] = 60, stream
+    ours = [name for name in MAIN if name in METHODS]
+    work = {(name, case): partial(call, name) for name in ours for case, (_, call) in calls.items()}
+    peer = [bench.peer_python, Path(__file__).with_name("peers.py"), "webrtc-stream", path]
+    took = fastest(work | {"webrtc": lambda: float(run(peer))})
+    rows = [[name, *(f"{seconds / took[name, case]:.0f}" for case, (seconds, _) in calls.items())] for name in ours]
+    table("The Python API, × real time", ["method", *calls], [*rows, ["webrtc", "", "", f"{60 / took['webrtc']:.0f}"]])
+
+
+def start_up(bench: Bench) -> None:
+    short = recording(bench, 3)
+
+    def cold(command: Command) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            subprocess.run(command, env=os.environ | {"XDG_CACHE_HOME": cache}, check=True)
+
+    work = {
+        '`python -c "import noisereduce"`': partial(run, [bench.peer_python, "-c", "import noisereduce"]),
+        "`denoise --help`": partial(run, [DENOISE, "--help"]),
+        "`denoise info`": partial(run, [DENOISE, "info"]),
+        "`evaluate`, a 3 s file, STOI and SDR": partial(
+            run, [DENOISE, "evaluate", short, "--ref", short, "--metrics", "stoi,sdr"]
+        ),
+        "`mix`, a 3 s file": partial(
+            run, [DENOISE, "mix", short, "--noise", short, "-o", bench.work / "mixed", "--overwrite"]
+        ),
+    }
+    for method in MAIN[:3]:
+        work[f"`enhance -m {method}`, a 3 s file"] = converter(bench, method, short)
+        work[f"`enhance -m {method}`, the first run"] = partial(
+            cold, bench.command(method, short, bench.work / "output.wav")
+        )
+    table("Whole processes", ["command", "seconds"], ([name, f"{t:.2f}"] for name, t in fastest(work).items()))
+
+
+def main() -> None:
+    bench = arguments(__doc__)
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    parts = {part.__name__: part for part in (long_file, other_inputs, api, start_up)}
+    for name in bench.wanted(parts):
+        parts[name](bench)
+
+
+if __name__ == "__main__":
+    main()

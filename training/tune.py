@@ -29,6 +29,13 @@ def band_power(samples: Array, rate: int) -> Array:
     return power @ quality.membership()[: power.shape[1]]
 
 
+def _in_steady_noise(scene: mixing.Scene) -> bool:
+    """Noise that lies among the voice's frequencies, at a level that varies by under 3 dB."""
+    power = power_of(Analysis(quality.GRID.framing, corpus.RATE)(scene.noisy - scene.clean))[1:]
+    voiced = power[:, 6:110].sum(axis=1)
+    return bool(voiced.sum() > 0.6 * power.sum() and np.std(10 * np.log10(voiced + 1e-20)) < 3)
+
+
 class Trial:
     """Fixed scenes, the first few of them clean, and a method's score on them."""
 
@@ -36,7 +43,10 @@ class Trial:
         self._options, self._scenes = options, []
         recordings, rng = corpus.load(options.data, options.work, validation=False), np.random.default_rng(1)
         for number in range(options.scenes):
-            scene = mixing.scene(recordings, 1, rng, snr=200 if number < _CLEAN_SCENES else rng.uniform(0, 20))
+            snr, steady = 200 if number < _CLEAN_SCENES else rng.uniform(0, 20), rng.random() < options.steady
+            scene = mixing.scene(recordings, 1, rng, snr)
+            while steady and number >= _CLEAN_SCENES and not _in_steady_noise(scene):
+                scene = mixing.scene(recordings, 1, rng, snr)
             rate = 8000 if scene.narrow or rng.random() < options.narrow else corpus.RATE
             self._scenes.append((*(soxr.resample(x, corpus.RATE, rate) for x in (scene.clean, scene.noisy)), rate))
         self._clean = torch.tensor(np.stack([band_power(clean, rate) for clean, _, rate in self._scenes]))
@@ -69,6 +79,7 @@ def main() -> None:
     parser.add_argument("--scenes", type=int, default=100)
     parser.add_argument("--generations", type=int, default=30)
     parser.add_argument("--narrow", type=float, default=0, help="extra share of scenes at 8 kHz")
+    parser.add_argument("--steady", type=float, default=0, help="extra share of scenes in steady noise")
     parser.add_argument("--intelligibility", type=float, default=3, help="its weight against the opinion score")
     parser.add_argument("--snr", type=float, default=0.03, help="the weight of a decibel")
     parser.add_argument("--clean-snr", type=float, default=0, help="dB that clean speech must keep")

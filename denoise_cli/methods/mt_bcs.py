@@ -21,6 +21,7 @@ from ..kernels import rvm
 from ..kernels.frames import multiply
 from ..kernels.tracker import tracker
 from ..kernels.whitening import noise_scales, wiener_gains
+from ..spectral.grid import FULL_RATE
 from ..spectral.stft import Framing
 from .base import Estimator, Frames, Method
 from .floor import TRACKER, floored, seed_floor
@@ -33,24 +34,26 @@ SETTINGS = {
     "wiener": Setting(1, 0, 1, "1 makes a Wiener gain from the estimate; 0 outputs the estimate", paper=0),
     "prior_shape": Setting(500, 0.0, 10000.0, "a of the Gamma prior on the noise precision", paper=10),
     "prior_rate": Setting(500, 0.001, 10000.0, "b of that prior", paper=1),
-    "add_penalty": Setting(1.19, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
+    "add_penalty": Setting(2.91, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
     "tolerance": Setting(0.0424, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
-    "steps": Setting(36, 1, 1000, "Most steps for a group", paper=200),
-    "bias": Setting(3.69, 0.05, 20.0, "Scales the noise estimate", paper=1),
-    "largest_snr": Setting(291, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
-    "spread": Setting(0.165, 0.0, 10.0, "Weight of the shared variances in the speech power"),
-    "alpha": Setting(0.792, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
-    "prior_floor": Setting(0.104, 1e-6, 1.0, "Least prior SNR"),
-    "oversubtraction": Setting(0.314, 0.05, 20.0, "Scales the noise in the Wiener gain"),
-    "gain_exponent": Setting(1.21, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
+    "steps": Setting(36, 1, 1000, "Most steps for a group at 16 kHz; at 8 kHz, twice as many", paper=100),
+    "bias": Setting(2.67, 0.05, 20.0, "Scales the noise estimate", paper=1),
+    "largest_snr": Setting(167, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
+    "spread": Setting(0.0781, 0.0, 10.0, "Weight of the shared variances in the speech power"),
+    "alpha": Setting(0.663, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.125, 1e-6, 1.0, "Least prior SNR"),
+    "oversubtraction": Setting(0.333, 0.05, 20.0, "Scales the noise in the Wiener gain"),
+    "gain_exponent": Setting(1.42, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
 } | retuned(
     TRACKER,
-    seed_quantile=0.0879,
-    seed_bias=0.926,
-    tracker_rate=0.309,
-    tracker_smoothing=0.748,
-    tracker_threshold=1.78,
-    tracker_rise=0.00592,
+    seed_quantile=0.066,
+    seed_bias=1.57,
+    tracker_rate=0.0689,
+    tracker_smoothing=0.443,
+    tracker_threshold=3.44,
+    tracker_slope=1.13,
+    tracker_patience=0.76,
+    tracker_rise=0.00389,
 )
 
 
@@ -84,7 +87,7 @@ class MtBcs(Method):
     table = SETTINGS
     presets = ("tuned", "paper")
     kinds = ("ksvd",)
-    max_reduction = 30.0
+    max_reduction = 33.0
 
     def prepare(self, rate: int) -> None:
         names = ["speech-paper.ksvd"] if self.preset == "paper" else ["speech-narrow.ksvd", "speech-wide.ksvd"]
@@ -99,6 +102,7 @@ class MtBcs(Method):
         self.framing, self.top_hz, self.lookahead = _framing(best), best.rate / 2, int(self.settings.tasks) - 1
         for name in "tracker_rate", "tracker_rise":  # they are stated for hops of 16 ms
             self.settings[name] = min(self.settings[name] * self.framing.hop_ms / 16, 1)
+        self.settings["steps"] *= max(FULL_RATE / best.rate, 1)  # a narrow dictionary's steps are cheaper
         if self.preset == "paper":
             self.max_reduction = np.inf
 

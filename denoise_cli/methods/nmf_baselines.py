@@ -19,8 +19,8 @@ from .spectral_nmf import SpectralNmf, learner
 _FIXED = {
     name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
 } | {
-    "bias": Setting(6.16, 0.05, 20.0, "Scales the noise estimate"),
-    "sharpness": Setting(1.64, 0.1, 6.0, "n: 2 gives a Wiener gain"),
+    "bias": Setting(4.87, 0.05, 20.0, "Scales the noise estimate"),
+    "sharpness": Setting(1.83, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
 _LEARNING = {
     name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
@@ -31,7 +31,7 @@ class NmfSparse(SpectralNmf):
     """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
 
     table = retuned(
-        _FIXED, iterations=15, warm_start=0.288, whitening=0.0767, speech_sparsity=0.0502, noise_sparsity=0.555
+        _FIXED, iterations=15, warm_start=0.344, whitening=0.0835, speech_sparsity=0.0497, noise_sparsity=0.528
     )
     max_reduction = 15.0
 

@@ -16,24 +16,24 @@ from .mmse import DECISION_DIRECTED, first_snr
 from .settings import Setting, retuned
 
 _IMCRA = {
-    "smoothing": Setting(0.919, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
+    "smoothing": Setting(0.877, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
     "subwindow_frames": Setting(10, 1, 200, "V: frames in each of the eight sub-windows of minima"),
-    "minimum_bias": Setting(2.12, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
-    "noise_rate": Setting(0.0373, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
-    "absent_gain": Setting(0.0275, 0.001, 1.0, "G_min: the gain where there is no speech"),
+    "minimum_bias": Setting(3.41, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
+    "noise_rate": Setting(0.0274, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
+    "absent_gain": Setting(0.0281, 0.001, 1.0, "G_min: the gain where there is no speech"),
 }
 
 
 class Omlsa(Method):
     table = retuned(
         DECISION_DIRECTED | _IMCRA | SEED,
-        alpha=0.815,
-        prior_floor=0.0173,
-        bias=5.01,
-        seed_quantile=0.0741,
-        seed_bias=1.28,
+        alpha=0.78,
+        prior_floor=0.0162,
+        bias=3.78,
+        seed_quantile=0.14,
+        seed_bias=1.01,
     )
-    max_reduction = 26.0
+    max_reduction = 18.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         floor = seed_floor(floored(opening.power), self.settings)

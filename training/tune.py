@@ -11,6 +11,7 @@ import cma
 import numpy as np
 import soxr
 import torch
+from scipy import signal
 from scipy.special import expit, logit
 
 from denoise_cli import enhance
@@ -22,6 +23,7 @@ from denoise_cli.spectral.stft import Analysis, power_of
 from . import corpus, mixing, quality
 
 _CLEAN_SCENES = 6
+_TELEPHONE = signal.butter(3, (300, 3400), "bandpass", fs=8000, output="sos")
 
 
 def band_power(samples: Array, rate: int) -> Array:
@@ -48,7 +50,10 @@ class Trial:
             while steady and number >= _CLEAN_SCENES and not _in_steady_noise(scene):
                 scene = mixing.scene(recordings, 1, rng, snr)
             rate = 8000 if scene.narrow or rng.random() < options.narrow else corpus.RATE
-            self._scenes.append((*(soxr.resample(x, corpus.RATE, rate) for x in (scene.clean, scene.noisy)), rate))
+            pair = [soxr.resample(x, corpus.RATE, rate) for x in (scene.clean, scene.noisy)]
+            if rate == 8000 and number % 3:
+                pair = [signal.sosfilt(_TELEPHONE, x).astype(np.float32) for x in pair]
+            self._scenes.append((*pair, rate))
         self._clean = torch.tensor(np.stack([band_power(clean, rate) for clean, _, rate in self._scenes]))
 
     def measure(self, values: dict[str, float]) -> dict[str, float]:
@@ -78,7 +83,9 @@ def main() -> None:
     parser.add_argument("--keep", default="", help="settings to leave as they are, with commas between")
     parser.add_argument("--scenes", type=int, default=100)
     parser.add_argument("--generations", type=int, default=30)
-    parser.add_argument("--narrow", type=float, default=0, help="extra share of scenes at 8 kHz")
+    parser.add_argument(
+        "--narrow", type=float, default=0, help="extra share of scenes at 8 kHz, most of them by telephone"
+    )
     parser.add_argument("--steady", type=float, default=0, help="extra share of scenes in steady noise")
     parser.add_argument("--intelligibility", type=float, default=3, help="its weight against the opinion score")
     parser.add_argument("--snr", type=float, default=0.03, help="the weight of a decibel")

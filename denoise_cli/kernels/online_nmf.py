@@ -182,12 +182,16 @@ def online_gains(state: State, band_power: Array, s: Any, gains: Array) -> None:
 
 
 @kernel
-def ratio_gains(separation: Separation, learner: Learner, band_power: Array, s: Any, gains: Array) -> None:
+def ratio_gains(
+    separation: Separation, learner: Learner, smoothed: Array, band_power: Array, s: Any, gains: Array
+) -> None:
     """The baselines: a Wiener-like ratio of the two estimates. Any adaptive atoms learn from the mixture itself."""
     speech, noise = separation.speech[0], separation.noise[0]
     for t in range(len(gains)):
         separate(separation, band_power[t], s)
         for k in range(len(speech)):
-            gains[t, k] = ONE / (ONE + power(s.bias * noise[k] / speech[k], s.sharpness))
+            # A geometric mean, which the speech that leaks into d̂ cannot drag far.
+            smoothed[k] = noise[k] * power(smoothed[k] / noise[k], s.smoothing)
+            gains[t, k] = ONE / (ONE + power(s.bias * smoothed[k] / speech[k], s.sharpness))
         if len(learner.steps):
             learn(learner, separation, separation.frame.observed[0], speech, ZERO, s)

@@ -33,11 +33,22 @@ def wiener_gains(previous: Array, measured: Array, estimates: Array, spreads: Ar
     tasks = len(gains) // len(spreads)
     for t in range(len(gains)):
         seen, estimate, spread = measured[t], estimates[t], spreads[t // tasks]
+        gain = gains[t]
         for k in range(len(previous)):
-            posterior = HALF * (seen[2 * k] * seen[2 * k] + seen[2 * k + 1] * seen[2 * k + 1])
             speech = HALF * (estimate[2 * k] * estimate[2 * k] + estimate[2 * k + 1] * estimate[2 * k + 1])
             speech += s.spread * HALF * (spread[2 * k] + spread[2 * k + 1])
-            prior = s.alpha * previous[k] + (ONE - s.alpha) * speech + s.prior_floor + TINY
+            previous[k] = s.alpha * previous[k] + (ONE - s.alpha) * speech
+        # A sparse code leaves holes between its atoms; the envelope around each bin fills them.
+        below = above = ZERO
+        for k in range(len(previous)):
+            gain[k] = below
+            below += s.envelope_rate * (previous[k] - below)
+        for k in range(len(previous) - 1, -1, -1):
+            gain[k] += above
+            above += s.envelope_rate * (previous[k] - above)
+        for k in range(len(previous)):
+            posterior = HALF * (seen[2 * k] * seen[2 * k] + seen[2 * k + 1] * seen[2 * k + 1])
+            prior = previous[k] + s.envelope * gain[k] + s.prior_floor + TINY
             wiener = prior / (prior + s.oversubtraction)
             previous[k] = wiener * wiener * posterior
-            gains[t, k] = power(wiener, s.gain_exponent)
+            gain[k] = power(wiener, s.gain_exponent)

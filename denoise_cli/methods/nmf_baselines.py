@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, aligned
 from ..dictionary.nmf import exemplars
 from ..errors import UsageError
 from ..kernels.online_nmf import ratio_gains
@@ -20,6 +20,7 @@ _FIXED = {
     name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
 } | {
     "bias": Setting(4.87, 0.05, 20.0, "Scales the noise estimate"),
+    "smoothing": Setting(0.97, 0.0, 0.999, "Smoothing of the noise estimate"),
     "sharpness": Setting(1.83, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
 _LEARNING = {
@@ -31,9 +32,9 @@ class NmfSparse(SpectralNmf):
     """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
 
     table = retuned(
-        _FIXED, iterations=15, warm_start=0.344, whitening=0.0835, speech_sparsity=0.0497, noise_sparsity=0.528
+        _FIXED, iterations=6, warm_start=0.344, whitening=0.0835, speech_sparsity=0.0497, noise_sparsity=0.528
     )
-    max_reduction = 15.0
+    max_reduction = 25.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         # One kernel serves all three, so its record has the learning settings even where nothing learns.
@@ -45,14 +46,14 @@ class NmfSparse(SpectralNmf):
             own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
             atoms = atoms._replace(adaptive=own, fixed=atoms.fixed[:0])
         separation = self.separation(atoms, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
-        learning = learner(atoms, int(s.learn_frames))
-        return self.banded(lambda power, gains: ratio_gains(separation, learning, power, s, gains))
+        learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).min(axis=0))
+        return self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
 
 
 class NmfExemplar(NmfSparse):
     """Sampled frames for atoms: Gemmeke, Virtanen and Hurmalainen, 2011."""
 
-    table = retuned(_FIXED, iterations=15, speech_sparsity=1, noise_sparsity=1)
+    table = retuned(_FIXED, iterations=6, warm_start=0.5, whitening=0.0835, speech_sparsity=0.05, noise_sparsity=0.4)
     kinds = ("exemplar",)
 
     def prepare(self, rate: int) -> None:

@@ -125,8 +125,9 @@ def _speech(corpus: Corpus, length: int, rng: Generator, speaker: str | None) ->
     # No real recording is silent between words, and a faint floor is not worth removing.
     hiss = _white(length, rng)
     spectrum += _at(_filtered(hiss, _equaliser(rng, 3, rng.uniform(-5, -1))), rng.uniform(-60, -40))
-    if rng.random() < 0.4:
-        spectrum += _at(_filtered(hiss, _low_pass(rng.uniform(20, 90), 1.5)), rng.uniform(-40, -20))
+    if rng.random() < 0.45:  # a studio's own rumble, most of it too low to hear
+        hertz = np.exp(rng.uniform(np.log(6), np.log(80)))
+        spectrum += _at(_filtered(hiss, _low_pass(hertz, 1.5)), rng.uniform(-34, -13) - 2 * np.log2(hertz / 6))
     return spectrum
 
 
@@ -238,13 +239,13 @@ def _through_codec(samples: Array, rng: Generator) -> Array:
 
 def _snr(rng: Generator) -> float:
     draw = rng.random()
-    return 200.0 if draw < 0.04 else rng.uniform(22, 45) if draw < 0.1 else rng.uniform(-3, 22)
+    return 200.0 if draw < 0.06 else rng.uniform(22, 45) if draw < 0.11 else rng.uniform(-3, 22)
 
 
 def scene(corpus: Corpus, units: int, rng: Generator, snr: float | None = None, teach: bool = False) -> Scene:
     """A scene at a random SNR, unless one is given. With `teach`, some come with a sample or a speaker."""
     length = units * UNIT
-    extra = UNIT if teach and rng.random() < 0.2 else 0
+    extra = UNIT if teach and rng.random() < 0.33 else 0
     speaker = str(rng.choice(list(corpus.speech))) if teach and rng.random() < 0.06 else None
     response, narrow = _channel(rng)
     clean = fft.irfft(_filtered(_speech(corpus, length, rng, speaker), response))

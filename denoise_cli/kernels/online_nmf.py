@@ -22,6 +22,7 @@ class Separation(NamedTuple):
 
     frame: Factors
     sparsity: Array  # μ, 1 × atoms
+    iterations: int
     speech_atoms: int
     magnitudes: bool  # p = 1; otherwise p = 2
     speech: Array  # x̂, 1 × bands
@@ -71,7 +72,7 @@ def separate(state: Separation, band_power: Array, s: Any) -> None:
     scale = f32(2) / np.sqrt(f32(len(observed)))
     for r in range(len(activations)):
         activations[r] = scale * (kept * activations[r] + fresh)
-    fit_activations(f, state.sparsity, int(s.iterations))
+    fit_activations(f, state.sparsity, state.iterations)
     affine(f.activations[:, :first], f.atoms[:first], f.nothing, state.speech)
     affine(f.activations[:, first:], f.atoms[first:], f.background, state.noise)
 

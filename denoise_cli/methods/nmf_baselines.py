@@ -19,9 +19,9 @@ from .spectral_nmf import SpectralNmf, learner
 _FIXED = {
     name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
 } | {
-    "bias": Setting(4.87, 0.05, 20.0, "Scales the noise estimate"),
-    "smoothing": Setting(0.97, 0.0, 0.999, "Smoothing of the noise estimate"),
-    "sharpness": Setting(1.83, 0.1, 6.0, "n: 2 gives a Wiener gain"),
+    "bias": Setting(11.1, 0.05, 20.0, "Scales the noise estimate"),
+    "smoothing": Setting(0.998, 0.0, 0.999, "Smoothing of the noise estimate"),
+    "sharpness": Setting(2.57, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
 _LEARNING = {
     name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
@@ -32,9 +32,9 @@ class NmfSparse(SpectralNmf):
     """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
 
     table = retuned(
-        _FIXED, iterations=6, warm_start=0.344, whitening=0.0835, speech_sparsity=0.0497, noise_sparsity=0.528
+        _FIXED, iterations=6, warm_start=0.364, whitening=0.0489, speech_sparsity=0.0618, noise_sparsity=0.207
     )
-    max_reduction = 25.0
+    max_reduction = 20.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         # One kernel serves all three, so its record has the learning settings even where nothing learns.
@@ -45,7 +45,7 @@ class NmfSparse(SpectralNmf):
             quietest = np.sqrt(power[np.argsort(power.sum(axis=1))[: len(power) // 3 + 1]])
             own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
             atoms = atoms._replace(adaptive=own, fixed=atoms.fixed[:0])
-        separation = self.separation(atoms, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
+        separation = self.separation(atoms, s.iterations, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
         learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).min(axis=0))
         return self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
 
@@ -53,7 +53,17 @@ class NmfSparse(SpectralNmf):
 class NmfExemplar(NmfSparse):
     """Sampled frames for atoms: Gemmeke, Virtanen and Hurmalainen, 2011."""
 
-    table = retuned(_FIXED, iterations=6, warm_start=0.5, whitening=0.0835, speech_sparsity=0.05, noise_sparsity=0.4)
+    table = retuned(
+        _FIXED,
+        iterations=6,
+        warm_start=0.403,
+        whitening=0.0943,
+        speech_sparsity=0.0179,
+        noise_sparsity=0.543,
+        bias=7.24,
+        smoothing=0.997,
+        sharpness=2.05,
+    )
     kinds = ("exemplar",)
 
     def prepare(self, rate: int) -> None:
@@ -70,15 +80,16 @@ class NmfSemi(NmfSparse):
     table = retuned(
         _FIXED | _LEARNING,
         iterations=10,
-        warm_start=0.694,
-        whitening=0.171,
-        speech_sparsity=1.01,
-        noise_sparsity=0.453,
-        bias=0.719,
-        sharpness=1.05,
+        warm_start=0.729,
+        whitening=0.103,
+        speech_sparsity=0.498,
+        noise_sparsity=0.235,
+        bias=1.44,
+        smoothing=0.986,
+        sharpness=1.4,
         adaptive_atoms=4,
         learn_frames=64,
         learn_every=8,
-        learn_rate=0.0737,
+        learn_rate=0.0943,
     )
-    max_reduction = 32.0
+    max_reduction = 25.0

@@ -20,10 +20,11 @@ from .spectral_nmf import Atoms, SpectralNmf, learner
 
 SETTINGS = {
     "iterations": Setting(2, 1, 200, "Updates of the activations per frame", paper=25),
+    "taught_iterations": Setting(12, 1, 200, "The same, with noise atoms from --noise or --dict", paper=25),
     "warm_start": Setting(0.68, 0.0, 0.99, "Share of the last frame's activations to start from", paper=0),
     "speech_sparsity": Setting(0.0823, 0.0, 100.0, "μ for speech atoms", paper=5),
     "noise_sparsity": Setting(1.71, 0.0, 100.0, "μ for noise atoms", paper=5),
-    "taught_sparsity": Setting(1, 0.0, 100.0, "μ for noise atoms from --noise or --dict", paper=5),
+    "taught_sparsity": Setting(0.4, 0.0, 100.0, "μ for noise atoms from --noise or --dict", paper=5),
     "whitening": Setting(0.169, 0.0, 1.0, "How far quiet bands count as much as loud ones", paper=0),
     "anchor": Setting(0.795, 0.0, 4.0, "Weight of the tracked noise floor in the model", paper=0),
     "local_sparsity": Setting(0.278, 0.0, 1.0, "Weight of q in the prior SNR; 0 turns it off", paper=1),
@@ -55,10 +56,12 @@ class NmfOnline(SpectralNmf):
         """A channel's state, from the band power of its opening."""
         s, bands = self.settings, opening.shape[1]
         atoms = self.atoms(bands, sample, int(s.adaptive_atoms))
+        # Two updates leave some of the speech in every noise atom. The gain is tuned for that, but not for more atoms.
+        iterations = s.taught_iterations if atoms.taught else s.iterations
         fixed_sparsity = s.taught_sparsity if atoms.taught else s.noise_sparsity
         floor = seed_floor(opening, s)
         state = State(
-            self.separation(atoms, s.speech_sparsity, s.noise_sparsity, fixed_sparsity),
+            self.separation(atoms, iterations, s.speech_sparsity, s.noise_sparsity, fixed_sparsity),
             learner(atoms, int(s.learn_frames)),
             _local_sparsity(bands, int(s.sparsity_bands) // 2, int(s.sparsity_frames) + 1),
             tracker(floor),

@@ -45,25 +45,32 @@ class SpectralNmf(Method):
 
     def atoms(self, bands: int, sample: Array | None, adaptive: int) -> Atoms:
         """Unit-norm atoms in a channel's bands. What the user taught is never unlearned: copies adapt."""
-        taught = list(self._noise)
-        if sample is not None:
-            frames, rng = self.grid.observed(sample)[:, :bands], np.random.default_rng(0)
-            taught.insert(0, learn_atoms(frames, _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY, rng).atoms)
 
         def cut(atoms: Array) -> Array:
             return unit_norm(atoms[:, :bands] + np.float32(1e-7))
 
-        noise = np.concatenate([cut(atoms) for atoms in taught or [self.default_dictionary("noise").atoms]])
-        return Atoms(cut(self._speech), noise[:adaptive], noise if taught else noise[adaptive:], bool(taught))
+        noise = cut(np.concatenate(self._noise or [self.default_dictionary("noise").atoms]))
+        taught = [noise] if self._noise else []
+        if sample is not None:
+            frames, rng = self.grid.observed(sample)[:, :bands], np.random.default_rng(0)
+            taught.append(cut(learn_atoms(frames, _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY, rng).atoms))
+        fixed = np.concatenate(taught) if taught else noise[adaptive:]
+        return Atoms(cut(self._speech), noise[:adaptive], fixed, bool(taught))
 
     def separation(
-        self, atoms: Atoms, speech_sparsity: float, noise_sparsity: float, fixed_sparsity: float
+        self, atoms: Atoms, iterations: float, speech_sparsity: float, noise_sparsity: float, fixed_sparsity: float
     ) -> Separation:
         groups, bands = atoms[:3], atoms.speech.shape[1]
         sparsity = np.repeat([speech_sparsity, noise_sparsity, fixed_sparsity], [len(group) for group in groups])
         frame = factors(np.concatenate(groups), 1)
         return Separation(
-            frame, aligned(sparsity[None]), len(atoms.speech), self.grid.exponent == 1, zeros(1, bands), zeros(1, bands)
+            frame,
+            aligned(sparsity[None]),
+            int(iterations),
+            len(atoms.speech),
+            self.grid.exponent == 1,
+            zeros(1, bands),
+            zeros(1, bands),
         )
 
     def banded(self, fill: Callable[[Array, Array], None]) -> Estimator:

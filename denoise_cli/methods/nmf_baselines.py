@@ -19,9 +19,9 @@ from .spectral_nmf import SpectralNmf, learner
 _FIXED = {
     name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
 } | {
-    "bias": Setting(11.1, 0.05, 20.0, "Scales the noise estimate"),
-    "smoothing": Setting(0.998, 0.0, 0.999, "Smoothing of the noise estimate"),
-    "sharpness": Setting(2.57, 0.1, 6.0, "n: 2 gives a Wiener gain"),
+    "bias": Setting(5.17, 0.05, 20.0, "Scales the noise estimate"),
+    "smoothing": Setting(0.959, 0.0, 0.97, "Smoothing of the noise estimate"),
+    "sharpness": Setting(2.94, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
 _LEARNING = {
     name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
@@ -32,9 +32,9 @@ class NmfSparse(SpectralNmf):
     """Sparse NMF with fixed dictionaries: Le Roux, Weninger and Hershey, 2015."""
 
     table = retuned(
-        _FIXED, iterations=6, warm_start=0.364, whitening=0.0489, speech_sparsity=0.0618, noise_sparsity=0.207
+        _FIXED, iterations=6, warm_start=0.299, whitening=0.0131, speech_sparsity=0.0619, noise_sparsity=0.114
     )
-    max_reduction = 20.0
+    max_reduction = 13.0
 
     def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
         # One kernel serves all three, so its record has the learning settings even where nothing learns.
@@ -46,8 +46,10 @@ class NmfSparse(SpectralNmf):
             own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
             atoms = atoms._replace(adaptive=own, fixed=atoms.fixed[:0])
         separation = self.separation(atoms, s.iterations, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
-        learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).min(axis=0))
-        return self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
+        learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).mean(axis=0))
+        estimate = self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
+        estimate(opening)  # so that the smoothed noise has settled by the first sample
+        return estimate
 
 
 class NmfExemplar(NmfSparse):
@@ -56,14 +58,14 @@ class NmfExemplar(NmfSparse):
     table = retuned(
         _FIXED,
         iterations=6,
-        warm_start=0.403,
-        whitening=0.0943,
+        warm_start=0.382,
+        whitening=0.0926,
         speech_sparsity=0.0179,
-        noise_sparsity=0.543,
-        bias=7.24,
-        smoothing=0.997,
-        sharpness=2.05,
+        noise_sparsity=0.766,
+        bias=4.32,
+        sharpness=1.88,
     )
+    max_reduction = 22.0
     kinds = ("exemplar",)
 
     def prepare(self, rate: int) -> None:
@@ -80,16 +82,15 @@ class NmfSemi(NmfSparse):
     table = retuned(
         _FIXED | _LEARNING,
         iterations=10,
-        warm_start=0.729,
-        whitening=0.103,
-        speech_sparsity=0.498,
-        noise_sparsity=0.235,
-        bias=1.44,
-        smoothing=0.986,
-        sharpness=1.4,
+        warm_start=0.58,
+        whitening=0.0385,
+        speech_sparsity=0.522,
+        noise_sparsity=0.147,
+        bias=1.77,
+        sharpness=1.51,
         adaptive_atoms=4,
         learn_frames=64,
         learn_every=8,
-        learn_rate=0.0943,
+        learn_rate=0.161,
     )
-    max_reduction = 25.0
+    max_reduction = 17.0

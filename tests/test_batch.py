@@ -77,6 +77,13 @@ def test_lists_as_people_save_them(content):
     assert tree("out") == ["a b.wav", "é.wav"]
 
 
+def test_a_list_is_read_in_an_ascii_locale():
+    Path("list").write_bytes(f"{write('é.wav')}\n".encode())
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    denoise("enhance", "--files-from", "list", "-o", "out", *FAST, env=env)
+    assert tree("out") == ["é.wav"]
+
+
 def test_odd_names_stay_text():
     names = ["[bold]$x$.wav", "new\nline\x1b[31m.wav", os.fsdecode(b"latin-\xe9.wav"), "x" * 251 + ".wav"]
     for name in names:

@@ -14,8 +14,9 @@ def read_list(path: Path) -> list[Path]:
     with about(path):
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
         # Windows PowerShell's `>` writes UTF-16.
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16", "replace") if wide else content.decode("utf-8-sig", "surrogateescape")
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            content = content.decode("utf-16", "replace").encode()
+        text = os.fsdecode(content.removeprefix(codecs.BOM_UTF8))
         paths = [_path(line) for line in re.split("\0" if "\0" in text else "[\r\n]", text) if line.strip()]
         if not paths:
             raise DenoiseError("the list is empty")

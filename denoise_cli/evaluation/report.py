@@ -36,6 +36,10 @@ figure { display: inline-block; margin: 0 1rem 1rem 0 }
 </style>"""
 
 
+def _shortened(name: str) -> str:
+    return name if len(name) <= 24 else "…" + name[-23:]
+
+
 def _tag(name: str, text: object) -> str:
     """The only way for text to enter the page."""
     return f"<{name}>{html.escape(printable(text))}</{name}>"
@@ -61,7 +65,7 @@ def _charts(systems: Sequence[System], names: Sequence[str]) -> str:
             axes.plot(values, number + rng.uniform(-0.25, 0.25, len(values)), ".", alpha=0.4, markersize=5)
             if summary.mean is not None:
                 axes.errorbar(summary.mean, number, xerr=summary.interval, fmt="k|", capsize=4, markersize=12)
-        labels = [printable(system.name)[-24:] if place % 3 == 0 else "" for system in systems]
+        labels = [_shortened(printable(system.name)) if place % 3 == 0 else "" for system in systems]
         axes.set_yticks(range(len(systems)), labels, parse_math=False)
         axes.set_ylim(len(systems) - 0.5, -0.5)
         axes.set_title(METRICS[name].label, fontsize=10)
@@ -108,9 +112,7 @@ def _system(system: System, names: Sequence[str]) -> str:
         ]
         for each in system.scores
     ]
-    parts.append(
-        f"<details>{_tag('summary', f'All {len(rows)} files')}{_table(['file', *names, 'notes'], rows)}</details>"
-    )
+    parts.append(f"<details>{_tag('summary', f'Every file')}{_table(['file', *names, 'notes'], rows)}</details>")
     return "\n".join(parts)
 
 

@@ -57,8 +57,10 @@ class Analysis:
     def __call__(self, samples: Array) -> Array:
         samples = np.concatenate((self._waiting, samples), dtype=np.float32)
         frames = np.zeros(((len(samples) - self._shared) // self._hop, self._size), np.float32)
-        cut_frames(samples, self._window, self._hop, frames)
         self._waiting = samples[len(frames) * self._hop :]
+        if not len(frames):  # common in a live stream, where even an empty FFT's time counts
+            return np.empty((0, self._size // 2 + 1), np.complex64)
+        cut_frames(samples, self._window, self._hop, frames)
         # NumPy's default scaling takes a float64 path, at twice the time.
         return np.fft.rfft(frames, norm="ortho")
 

@@ -56,12 +56,16 @@ class Bench:
             partial.rename(target)
         return target
 
-    def scores(self, test: Path, clean: Path, metrics: str, noisy: Path | None = None) -> dict[str, dict[str, float]]:
+    def scores(
+        self, test: Path, clean: Path, metrics: str, noisy: Path | None = None, every: int = 1
+    ) -> dict[str, dict[str, float]]:
         """Each file's scores, by its stem."""
         stored = self.work / "scores" / f"{test.parent.name}-{test.name}-{metrics}.json"
         if not stored.exists():
             mixtures = ["--noisy", noisy] if noisy else []
-            found = denoise("evaluate", test, "--ref", clean, *mixtures, "--metrics", metrics, "--json")
+            found = denoise(
+                "evaluate", *sorted(test.iterdir())[::every], "--ref", clean, *mixtures, "--metrics", metrics, "--json"
+            )
             stored.parent.mkdir(exist_ok=True)
             stored.write_text(found)
         return {Path(each["file"]).stem: each for each in json.loads(stored.read_text())["systems"][0]["files"]}

@@ -23,7 +23,8 @@ def scores(bench: Bench, system: str, name: str) -> str:
 
 def dnsmos(bench: Bench, system: str, name: str) -> str:
     folder = bench.data / "test" / name
-    return f"{mean(bench.scores(bench.output(system, folder / 'noisy'), folder / 'clean', 'dnsmos'), 'dnsmos'):.2f}"
+    output, every = bench.output(system, folder / "noisy"), 6 if name == "voicebank" else 1
+    return f"{mean(bench.scores(output, folder / 'clean', 'dnsmos', every=every), 'dnsmos'):.2f}"
 
 
 def harm(bench: Bench, system: str, name: str) -> str:
@@ -51,7 +52,12 @@ def main() -> None:
     for title, measure, rows, names in (
         ("PESQ / STOI / SI-SDR / SNR", scores, systems, list(PESQ)),
         ("SNR of denoised clean speech: mean (worst file)", harm, ours, list(PESQ)),
-        ("DNSMOS", dnsmos, bench.wanted(["noisy", "nmf-net", "nmf-online", *PEERS[-2:]]), ["voicebank", "dns"]),
+        (
+            "DNSMOS; of voicebank, every sixth file",
+            dnsmos,
+            bench.wanted(["noisy", "nmf-net", "nmf-online", *PEERS[-2:]]),
+            ["voicebank", "dns"],
+        ),
     ):
         table(title, ["system", *names], ([each, *(measure(bench, each, name) for name in names)] for each in rows))
     table(

@@ -105,7 +105,7 @@ def _with_pauses(speech: Array, rng: Generator) -> Array:
     return speech
 
 
-def _speech(corpus: Corpus, length: int, rng: Generator, speaker: str | None) -> Array:
+def _speech(corpus: Corpus, length: int, rng: Generator, speaker: str | None, studio: bool) -> Array:
     if speaker:  # the first half of the recording trained the dictionary
         recording = corpus.speech[speaker]
         speech = _excerpt(recording[len(recording) // 2 :], length, rng)
@@ -125,9 +125,11 @@ def _speech(corpus: Corpus, length: int, rng: Generator, speaker: str | None) ->
     # No real recording is silent between words, and a faint floor is not worth removing.
     hiss = _white(length, rng)
     spectrum += _at(_filtered(hiss, _equaliser(rng, 3, rng.uniform(-5, -1))), rng.uniform(-60, -40))
-    if rng.random() < 0.45:  # a studio's own rumble, most of it too low to hear
+    # Rumble, most of it too low to hear. Much of it stays only in a recording that is otherwise clean.
+    if rng.random() < 0.45:
         hertz = np.exp(rng.uniform(np.log(6), np.log(80)))
-        spectrum += _at(_filtered(hiss, _low_pass(hertz, 1.5)), rng.uniform(-34, -13) - 2 * np.log2(hertz / 6))
+        level = rng.uniform(-34, -15) - 2 * np.log2(hertz / 6) if studio else rng.uniform(-40, -22)
+        spectrum += _at(_filtered(hiss, _low_pass(hertz, 1.5)), level)
     return spectrum
 
 
@@ -207,9 +209,9 @@ def _noise(corpus: Corpus, length: int, rng: Generator) -> Array:
             shaped *= _room(corpus, length, rng, rng.uniform(0.5, 3))
         spectrum += _at(shaped, rng.uniform(-18, 0) if layer else 0)
     spectrum = _at(spectrum, 0)
-    if rng.random() < 0.35:  # traffic, wind and ventilation, mostly below the voice
-        rumble = _filtered(_steady(corpus, length, rng), _low_pass(rng.uniform(15, 90), rng.uniform(1, 2.5)))
-        spectrum = _at(spectrum + _at(rumble, rng.uniform(-8, 12)), 0)
+    if rng.random() < 0.42:  # traffic, wind and ventilation, mostly below the voice
+        rumble = _filtered(_steady(corpus, length, rng), _low_pass(np.exp(rng.uniform(1.5, 4.6)), rng.uniform(1, 2.5)))
+        spectrum = _at(spectrum + _at(rumble, rng.uniform(-8, 16)), 0)
     return spectrum
 
 
@@ -248,9 +250,10 @@ def scene(corpus: Corpus, units: int, rng: Generator, snr: float | None = None, 
     extra = UNIT if teach and rng.random() < 0.33 else 0
     speaker = str(rng.choice(list(corpus.speech))) if teach and rng.random() < 0.06 else None
     response, narrow = _channel(rng)
-    clean = fft.irfft(_filtered(_speech(corpus, length, rng, speaker), response))
+    snr = _snr(rng) if snr is None else snr
+    clean = fft.irfft(_filtered(_speech(corpus, length, rng, speaker, studio=snr > 35), response))
     noise = fft.irfft(_filtered(_noise(corpus, length + extra, rng), response))
-    noise *= np.float32(clean.std() / (noise.std() + 1e-20) * 10 ** (-(_snr(rng) if snr is None else snr) / 20))
+    noise *= np.float32(clean.std() / (noise.std() + 1e-20) * 10 ** (-snr / 20))
     noisy = clean + noise[extra:]
     scale = np.float32(10 ** (rng.uniform(-25, -1) / 20) / np.abs(noisy).max())
     clean, noisy = clean * scale, noisy * scale

@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--name", default="nmf-net", help="of the checkpoint")
-    parser.add_argument("--steps", type=int, default=36000)
+    parser.add_argument("--steps", type=int, default=41000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--workers", type=int, default=1, help="processes that mix")
     parser.add_argument("--without-nmf", action="store_true", help="the ablation: hide the NMF's estimates")

@@ -8,7 +8,7 @@ from typing import Any
 
 import soundfile
 import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 from .common import Bench, arguments, table
 
@@ -22,6 +22,7 @@ _BATCH = 8
 
 @cache
 def _whisper() -> tuple[Any, Any]:
+    logging.set_verbosity_error()
     model = WhisperForConditionalGeneration.from_pretrained(MODEL, dtype=torch.bfloat16)
     return WhisperProcessor.from_pretrained(MODEL), model
 

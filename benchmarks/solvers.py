@@ -41,7 +41,7 @@ def spectral_atoms(bench: Bench) -> list[str]:
     began = time.perf_counter()
     activations = model.fit_transform(frames)
     theirs, target = time.perf_counter() - began, kl_div(frames, activations @ model.components_).sum(axis=1).mean()
-    for iterations in range(100, 1000, 50):
+    for iterations in range(100, 1000, 20):
         began, found = time.perf_counter(), nmf.learn_atoms(frames, 48, iterations, 0, np.random.default_rng(0))
         ours, reached = time.perf_counter() - began, kl_div(frames, found.activations @ found.atoms).sum(axis=1).mean()
         if reached <= target:

@@ -1,18 +1,17 @@
 """The cost of each stage for a 16 ms frame at 16 kHz, beside its arithmetic floor.
 
-The floor is the stage's multiply-adds at the rate that a large float32 BLAS product reaches.
+The floor is the stage's multiply-adds at the best rate of our matrix product, on matrices that fit the cache.
 """
 
 import cProfile
 import pstats
 from functools import partial
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
+from denoise_cli.arrays import zeros
 from denoise_cli.batch.job import Options, run_job
 from denoise_cli.batch.plan import Job, Target
 from denoise_cli.dictionary.file import shipped
+from denoise_cli.kernels.frames import multiply
 
 from .common import arguments, fastest, table
 from .speed import recording
@@ -38,9 +37,8 @@ def multiply_adds() -> dict[str, tuple[str, float]]:
 
 
 def main() -> None:
-    bench, square = arguments(__doc__), np.ones((1024, 1024), np.float32)
-    with threadpool_limits(1):
-        per_microsecond = 1024**3 / fastest({0: partial(np.matmul, square, square)}, 10)[0] / 1e6
+    bench, product = arguments(__doc__), partial(multiply, zeros(1024, 96), zeros(96, 64), zeros(1024, 64))
+    per_microsecond = 1024 * 96 * 64 / fastest({0: product}, 1000)[0] / 1e6
     job, rows = Job(recording(bench, SECONDS), Target(bench.work / "output.wav", None), None, None), []
     for method in "nmf-online", "nmf-net":
         for profile in cProfile.Profile(), cProfile.Profile():  # the first loads the kernels
@@ -53,7 +51,7 @@ def main() -> None:
                 rows.append([method, stage, f"{own:.2f}", f"{count / per_microsecond:.2f}"])
                 rest -= own
         rows.append([method, "files, sample conversion, copies and Python", f"{rest:.2f}", ""])
-    title = f"Microseconds a frame; BLAS does {per_microsecond:,.0f} multiply-adds in one"
+    title = f"Microseconds a frame; a core does {per_microsecond:,.0f} multiply-adds in one"
     table(title, ["method", "stage", "measured", "floor"], rows)
 
 

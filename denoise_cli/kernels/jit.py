@@ -49,7 +49,7 @@ def stage(function: Function) -> Function:
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
 
 
-class _StageCode(JITCodeLibrary):  # type: ignore[misc]
+class StageCode(JITCodeLibrary):  # type: ignore[misc]
     """Left as IR, to be optimised once, in its kernel.
 
     Numba would also make machine code for each stage alone. That is slow, and a first run would call
@@ -69,7 +69,7 @@ class _StageCode(JITCodeLibrary):  # type: ignore[misc]
 
 class _StageCompiler(Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
-        super().__init__(typing, target, _StageCode(target.codegen(), "stage"), *rest)
+        super().__init__(typing, target, StageCode(target.codegen(), "stage"), *rest)
 
 
 @cache

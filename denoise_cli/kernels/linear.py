@@ -4,6 +4,7 @@ BLAS costs too much per call on one frame, and rounds differently as the number 
 Here every output is summed in the same order, so results do not depend on the block size.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..arrays import Array
-from .jit import stage
+from .jit import StageCode, stage
 from .scalar import ZERO, Real, float_bits
 
+_MATRIX = types.Array(types.float32, 2, "A")
 # (rows, columns) of sums that stay in registers, best first. Narrow tiles finish off any shape.
 _WIDE_REGISTERS = binding.get_host_cpu_features().get("avx512f", False)
 _TILES = {
@@ -61,8 +63,8 @@ def _emit_tile(builder: Any, matrices: list[Any], row: Any, column: Any, rows: i
             builder.store(builder.load(running), at, align=4)
 
 
-def _emit_product(context: Any, builder: Any, kinds: Any, values: Any) -> None:
-    matrices = [context.make_array(kind)(context, builder, value) for kind, value in zip(kinds, values, strict=True)]
+def _emit_product(context: Any, builder: Any, values: Any) -> None:
+    matrices = [context.make_array(_MATRIX)(context, builder, value) for value in values]
     height, length = cgutils.unpack_tuple(builder, matrices[-1].shape)
 
     def cover(total: Any, begin: Any, size: int) -> Any:
@@ -83,28 +85,37 @@ def _emit_product(context: Any, builder: Any, kinds: Any, values: Any) -> None:
         top = bottom
 
 
+@cache
+def _product_code(context: Any) -> tuple[StageCode, Any]:
+    """Written once for all callers; it is the largest part of any kernel."""
+    module, kind = (
+        context.create_module("affine"),
+        ir.FunctionType(ir.VoidType(), [context.get_value_type(_MATRIX)] * 4),
+    )
+    function = ir.Function(module, kind, "denoise_affine")
+    function.attributes.add("noinline")
+    body = ir.IRBuilder(function.append_basic_block())
+    _emit_product(context, body, function.args)
+    body.ret_void()
+    code = StageCode(context.codegen(), "affine")
+    code.add_ir_module(module)
+    return code, kind
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def affine(_context: Any, left: Any, right: Any, start: Any, out: Any) -> Any:
     """out = start + left @ right, for float32 matrices. A `start` of one row serves every row.
 
     `left` may have any strides; the others need contiguous rows. `start` may be `out`.
     """
-    matrix = types.Array(types.float32, 2, "A")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # One copy of the code in a module, however many calls it has.
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(builder.module, kind, "denoise_affine")
-        if function.is_declaration:
-            function.linkage = "linkonce_odr"
-            function.attributes.add("noinline")
-            body = ir.IRBuilder(function.append_basic_block())
-            _emit_product(context, body, signature.args, function.args)
-            body.ret_void()
-        builder.call(function, arguments)
+        code, kind = _product_code(context)
+        context.add_linking_libs([code])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "denoise_affine"), arguments)
         return context.get_dummy_value()
 
-    return types.none(matrix, matrix, matrix, matrix), generate
+    return types.none(*[_MATRIX] * 4), generate
 
 
 @stage

@@ -16,6 +16,7 @@ from .scalar import ONE, TINY, ZERO, f32, larger
 # Multiplicative updates cannot leave zero, and denormals are slow. Both floors are relative.
 _ATOM_FLOOR = f32(1e-7)
 _ACTIVATION_FLOOR = f32(1e-9)
+_BLOCK = 64  # frames trained on at a time, so that their ratios stay in the cache
 
 
 class Factors(NamedTuple):
@@ -31,6 +32,7 @@ class Factors(NamedTuple):
     ratio: Array  # frames × bands
     pull: Array  # frames × atoms
     atom_pull: Array  # atoms × bands
+    use: Array  # each atom's summed activation
     nothing: Array  # a row of zeros
 
 
@@ -47,6 +49,7 @@ def factors(atoms: Array, frames: int) -> Factors:
         zeros(frames, bands),
         zeros(frames, count),
         zeros(count, bands),
+        zeros(count),
         zeros(1, max(count, bands)),
     )
 
@@ -73,16 +76,22 @@ def fit_activations(f: Factors, sparsity: Array, iterations: int) -> None:
 
 
 @stage
-def fit_atoms(f: Factors, steps: Array) -> None:
-    """Equation 14, once. Atom r moves `steps[r]` of the way to its update and keeps unit norm."""
+def gather(f: Factors) -> None:
+    """Add these frames' part of equation 14 to `atom_pull` and `use`."""
     _compare(f)
-    affine(f.activations.T, f.ratio, f.nothing, f.atom_pull)
+    affine(f.activations.T, f.ratio, f.atom_pull, f.atom_pull)
+    for t in range(len(f.activations)):
+        for r in range(len(f.use)):
+            f.use[r] += f.activations[t, r]
+
+
+@stage
+def move_atoms(f: Factors, steps: Array) -> None:
+    """Equation 14, from what was gathered. Atom r moves `steps[r]` of the way to its update and keeps unit norm."""
     for r in range(len(steps)):
         if steps[r] == 0:
             continue
-        atom, pull, use = f.atoms[r], f.atom_pull[r], TINY
-        for t in range(len(f.activations)):
-            use += f.activations[t, r]
+        atom, pull, use = f.atoms[r], f.atom_pull[r], f.use[r] + TINY
         along_pull, along_push, energy = ZERO, total(atom), ZERO
         for k in range(len(atom)):
             pull[k] /= use
@@ -95,9 +104,31 @@ def fit_atoms(f: Factors, steps: Array) -> None:
             atom[k] /= np.sqrt(energy)
         for k in range(len(atom)):
             f.columns[k, r] = atom[k]
+    for r in range(len(f.use)):
+        f.use[r] = ZERO
+        for k in range(f.atom_pull.shape[1]):
+            f.atom_pull[r, k] = ZERO
 
 
 @kernel
 def train_once(f: Factors, sparsity: Array, steps: Array) -> None:
-    fit_activations(f, sparsity, 1)
-    fit_atoms(f, steps)
+    """Update the activations, then the atoms. There is no background in training."""
+    for first in range(0, len(f.observed), _BLOCK):
+        rows, count = slice(first, first + _BLOCK), min(_BLOCK, len(f.observed) - first)
+        block = Factors(
+            f.observed[rows],
+            f.background[:count],
+            f.activations[rows],
+            f.atoms,
+            f.columns,
+            f.weights,
+            f.costs,
+            f.ratio[:count],
+            f.pull[:count],
+            f.atom_pull,
+            f.use,
+            f.nothing,
+        )
+        fit_activations(block, sparsity, 1)
+        gather(block)
+    move_atoms(f, steps)

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from .jit import kernel, stage
 from .linear import affine, copy, total
-from .nmf import Factors, fit_activations, fit_atoms
+from .nmf import Factors, fit_activations, gather, move_atoms
 from .scalar import ONE, TINY, ZERO, Real, f32, larger, log, power
 from .tracker import Tracker, track
 
@@ -95,7 +95,8 @@ def learn(state: Learner, source: Separation, reference: Array, given: Array, ba
             use += stack.activations[t, r]
         state.steps[r] = s.learn_rate if use > bar * f32(frames) else ZERO
     for _ in range(int(s.learn_iterations)):
-        fit_atoms(stack, state.steps)
+        gather(stack)
+        move_atoms(stack, state.steps)
     for r in range(len(state.steps)):
         if state.steps[r] > 0:
             copy(stack.atoms[r], f.atoms[first + r])

@@ -3,13 +3,14 @@
 import json
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from denoise_cli.evaluation.ratios import snr
 
-from .common import DENOISE, Bench, arguments, fastest, joined, table
+from .common import DENOISE, Bench, arguments, fastest, joined, run, table
 from .speed import RATE, clips, converter, recording
 
 
@@ -65,13 +66,16 @@ def cores(bench: Bench) -> None:
         "2,000 clips of 3 s": clips(bench, 2000, 3),
         "one stereo file of an hour": recording(bench, 3600, channels=2),
     }
-    took = fastest(
-        {(case, n): converter(bench, f"nmf-net -j {n}", source) for case, source in cases.items() for n in (1, 2)}, 2
-    )
-    rows = (
-        [case, *(f"{x:.2f}" for x in (took[case, 1], took[case, 2], took[case, 1] / took[case, 2]))] for case in cases
-    )
-    table("nmf-net on two cores", ["input", "one job, s", "two jobs, s", "ratio"], rows)
+
+    def unrelated(count: int) -> None:
+        commands = [bench.command("nmf-net -j 1", folder / "0.wav", bench.work / f"{n}.wav") for n in range(count)]
+        Parallel(count, backend="threading")(delayed(lambda each: [run(each) for _ in range(3)])(c) for c in commands)
+
+    work = {(case, n): converter(bench, f"nmf-net -j {n}", source) for case, source in cases.items() for n in (1, 2)}
+    took = fastest(work | {n: partial(unrelated, n) for n in (1, 2)}, 2)
+    ratios = {case: took[case, 1] / took[case, 2] for case in cases}
+    ratios["the machine's own limit: two unrelated processes"] = 2 * took[1] / took[2]
+    table("nmf-net on two cores", ["input", "two jobs over one"], ([case, f"{x:.2f}"] for case, x in ratios.items()))
 
 
 def main() -> None:

@@ -15,13 +15,14 @@ from ..arrays import Array
 from ..audio.formats import Encoding, output_encoding
 from ..audio.reader import STANDARD_STREAM, open_audio
 from ..audio.safe_write import check_target
-from ..audio.source import Source
 from ..audio.writer import create_audio
 from ..errors import DenoiseError, about
 from ..limits import NOISE_SAMPLE_SECONDS
 from ..plots import Spectrogram, save, spectrogram_figure
 from ..stream.enhancer import Enhancer
 from .plan import Job, Target
+
+_SHARED_BLOCK = 1 << 18  # frames; threads hand the GIL over at every kernel, so longer blocks lose less
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Options:
     overwrite: bool = False
     skip_existing: bool = False
     threads: int = 1  # for the channels of one file
+    alone: bool = True  # no other job runs in this process
 
 
 @dataclass
@@ -92,7 +94,8 @@ def _denoise(
         titles = (f"before: {job.input.name}", "after") if job.plot in wanted else ()
         pictures = {title: Spectrogram(source.rate, source.channels) for title in titles}
         frames = 0
-        for before, after in _aligned(source, enhancer):
+        blocks = source.blocks() if options.alone and threads == 1 else source.blocks(_SHARED_BLOCK)
+        for before, after in _aligned(blocks, source.channels, enhancer):
             if write_output:
                 write_output(after)
             if write_residual:
@@ -107,10 +110,10 @@ def _denoise(
     result.audio_seconds = frames / source.rate
 
 
-def _aligned(source: Source, enhancer: Enhancer) -> Iterator[tuple[Array, Array]]:
+def _aligned(blocks: Iterator[Array], channels: int, enhancer: Enhancer) -> Iterator[tuple[Array, Array]]:
     """Blocks of output, each with the input that it came from."""
-    waiting = np.zeros((0, source.channels), np.float32)
-    for block in source.blocks():
+    waiting = np.zeros((0, channels), np.float32)
+    for block in blocks:
         waiting, output = np.concatenate((waiting, block)), enhancer.process(block)
         yield waiting[: len(output)], output
         waiting = waiting[len(output) :]

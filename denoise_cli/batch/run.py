@@ -25,7 +25,7 @@ def run_here(
     """Results as they finish. `show` gets the bytes done and the bytes in all."""
     cores = cores or cpu_count()
     workers = min(cores, len(jobs))
-    options = replace(options, threads=cores // workers)
+    options = replace(options, threads=cores // workers, alone=workers == 1)
     sizes = [os.path.getsize(job.input) if os.path.isfile(job.input) else 0 for job in jobs]
     done, total, stop, running = 0.0, sum(sizes), threading.Event(), threading.Semaphore(workers)
 

@@ -112,7 +112,7 @@ def _system(system: System, names: Sequence[str]) -> str:
         ]
         for each in system.scores
     ]
-    parts.append(f"<details>{_tag('summary', f'Every file')}{_table(['file', *names, 'notes'], rows)}</details>")
+    parts.append(f"<details><summary>Every file</summary>{_table(['file', *names, 'notes'], rows)}</details>")
     return "\n".join(parts)
 
 

@@ -17,7 +17,7 @@ from ..methods.base import Frames, Method
 from ..spectral.stft import Analysis, Synthesis, audible, power_of
 from .channel import Channel
 
-_STEP = 1 << 16  # samples at a time: few enough to stay in the processor's cache
+_STEP = 1 << 18  # samples at a time, which bounds the working memory
 _SHORTEST_SAMPLE_MS = 100
 
 

@@ -85,6 +85,13 @@ def test_block_size_does_not_matter(options, rate):
 
 
 @over(EVERY)
+def test_long_blocks_round_as_short_ones_do(options):
+    noisy, stream = mixed(np.tile(speech(2, 8000), 5)), Enhancer(8000, **options)
+    pieces = [stream.process(block) for block in np.array_split(noisy, 30)]
+    assert np.array_equal(np.concatenate([*pieces, stream.flush()]), enhance(noisy, 8000, **options))
+
+
+@over(EVERY)
 @pytest.mark.parametrize("rate", [16000, 44100])
 def test_latency(options, rate):
     stream, noisy, behind = Enhancer(rate, **options), mixed(speech(2, rate)), [0]

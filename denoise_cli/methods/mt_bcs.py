@@ -160,5 +160,6 @@ class _Recovery:
             wiener_gains(self._previous, whitened, estimates, spreads, self._s, gains)
             return gains
         seen = whitened.view(np.complex64)
-        ratio: Array = estimates.view(np.complex64) * seen.conj() / (np.abs(seen) ** 2 + np.float32(1e-6))
+        # Not `*`: on large arrays NumPy swaps its operands to reuse the temporary, which rounds differently.
+        ratio: Array = np.multiply(estimates.view(np.complex64), seen.conj()) / (np.abs(seen) ** 2 + np.float32(1e-6))
         return ratio

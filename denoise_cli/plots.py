@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -103,6 +103,6 @@ def rendered(drawing: "Figure", extension: str) -> bytes:
     return content.getvalue()
 
 
-def save(drawing: "Figure", path: Path, overwrite: bool) -> None:
-    with whole_file(path, overwrite) as file:
+def save(drawing: "Figure", path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> None:
+    with whole_file(path, overwrite, sources) as file:
         file.write(rendered(drawing, image_format(path)))

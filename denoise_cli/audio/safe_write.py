@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import DenoiseError, UsageError
+from .privacy import permitted_mode
 
 
 def check_target(path: Path, overwrite: bool) -> None:
@@ -15,6 +16,11 @@ def check_target(path: Path, overwrite: bool) -> None:
         raise DenoiseError(f"the output {path} exists and is not a regular file")
     if os.path.lexists(path) and not overwrite:
         raise DenoiseError(f"the output {path} exists; add --overwrite to replace it")
+
+
+def on_disk(path: Path) -> Path:
+    """The input `-` may be a file that the shell has opened."""
+    return Path("/dev/stdin") if str(path) == "-" else path
 
 
 def identity(path: Path) -> tuple[int, int] | str:
@@ -47,9 +53,10 @@ def check_targets(outputs: Iterable[Path | None], inputs: Iterable[Path], overwr
 
 
 @contextmanager
-def whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
-    """Write under a hidden name, and rename on success.
+def whole_file(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
+    """Write under a hidden name, and rename on success, once the content is on the disk.
 
+    The file is never more open than the `sources` that it is made from, or than a file that it replaces.
     The hidden name follows from the output's, so the next run clears away what a killed one left.
     """
     check_target(path, overwrite)
@@ -58,14 +65,14 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.unlink(missing_ok=True)
-        with open(partial, "x+b") as file:
+        with _created(partial, [path, *map(on_disk, sources)]) as file:
             ours = os.fstat(file.fileno())
             yield file
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the final name on an empty file
         if not _is(partial, ours):
             raise DenoiseError(f"another run is writing {path}")
         check_target(path, overwrite)
-        with suppress(OSError):  # a replaced file stays as private as it was
-            partial.chmod(path.stat().st_mode & 0o777)
         partial.replace(path)
     except BrokenPipeError:
         raise
@@ -74,6 +81,18 @@ def whole_file(path: Path, overwrite: bool) -> Iterator[IO[bytes]]:
     finally:
         if ours and _is(partial, ours):
             partial.unlink()
+
+
+def _created(path: Path, sources: Iterable[Path]) -> IO[bytes]:
+    """A first try shows the mode and group that a new file gets here."""
+    file = open(path, "x+b")  # noqa: SIM115
+    usual = os.fstat(file.fileno())
+    mode = permitted_mode(path, usual.st_gid, sources)
+    if not usual.st_mode & 0o066 & ~mode:
+        return file
+    file.close()
+    path.unlink()  # chmod would not shut out someone who has opened it already
+    return open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode))
 
 
 def _is(path: Path, status: os.stat_result) -> bool:

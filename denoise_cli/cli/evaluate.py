@@ -56,12 +56,12 @@ def run(
 
     failed = _say_problems(systems)
     if csv:
-        with whole_file(csv, overwrite) as file:
+        with whole_file(csv, overwrite, read) as file:
             file.write(tables.as_csv(systems, names).encode())
     if html:
         from ..evaluation.report import as_html
 
-        with whole_file(html, overwrite) as file:
+        with whole_file(html, overwrite, read) as file:
             file.write(as_html(systems, names).encode())
     missed = [why for system in systems for each in requirements if (why := each.failure(system))]
     try:

@@ -71,10 +71,10 @@ def run(
 
         observer = Observer(step)
         dictionary = train(recipe, files, name, observer)
-    with whole_file(output, overwrite) as file:
+    with whole_file(output, overwrite, files) as file:
         file.write(dictionary.to_bytes())
     if plot:
-        save(atoms_figure(dictionary), plot, overwrite)
+        save(atoms_figure(dictionary), plot, overwrite, files)
 
     for label, messages in ("warning", observer.warnings), ("error", observer.failures):
         for message in messages:

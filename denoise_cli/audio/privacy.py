@@ -1,0 +1,29 @@
+"""Who may read a file that is made from others: nobody who cannot read them all."""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+
+def permitted_mode(path: Path, group: int, sources: Iterable[Path]) -> int:
+    """The widest mode for a new file at `path` that belongs to `group`. Its owner may always read and write it."""
+    mode, folders = 0o666, set[Path]()
+    for source in sources:
+        with suppress(OSError):
+            status = source.stat()
+            if stat.S_ISREG(status.st_mode):  # the mode of a pipe says nothing about what it carries
+                mode &= _as_for(group, status)
+                folders.update(source.resolve().parents)
+    # A private folder guards a source as its own mode does, unless it holds the new file too.
+    for folder in folders.difference(path.parent.resolve().joinpath(path.name).parents):
+        with suppress(OSError):
+            may_enter = _as_for(group, folder.stat()) & 0o011
+            mode &= may_enter * 0o6
+    return mode | 0o600
+
+
+def _as_for(group: int, status: os.stat_result) -> int:
+    """The mode, in which another group than the file's own has only the rights of everyone else."""
+    return status.st_mode if status.st_gid == group else (status.st_mode & 0o007) * 0o011

@@ -1,0 +1,1 @@
+"""The network of the studio method, and what is particular to its training."""

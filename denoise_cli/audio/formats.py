@@ -38,6 +38,11 @@ class Encoding:
     kbps: float | None = None  # of a lossy codec
     endian: str = "FILE"
 
+    @property
+    def holds_overs(self) -> bool:
+        """Whether samples past full scale survive. Those of a lossy codec are clipped by most players."""
+        return self.subtype in ("FLOAT", "DOUBLE")
+
 
 def checked_extension(name: str) -> str:
     extension = name.lower().lstrip(".")

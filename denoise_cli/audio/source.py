@@ -1,7 +1,7 @@
 """An open recording, whatever decodes it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Source:
     @property
     def channels(self) -> int:
         return self.encoding.channels
+
+    def untagged(self) -> "Source":
+        """For an output that is a new recording, and should not pass for this one."""
+        return replace(self, chunks=[], tags={})
 
     def blocks(self, frames: int = _BLOCK_FRAMES) -> Iterator[Array]:
         """All the audio, once, as finite floats. `warnings` and `chunks` are complete when it ends."""

@@ -1,7 +1,7 @@
 """The one way to write a recording."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -19,7 +19,9 @@ _TIMED_CHUNKS = (b"bext", b"iXML", b"cue ")
 
 
 @contextmanager
-def create_audio(path: Path, encoding: Encoding, source: Source, overwrite: bool) -> Iterator[Callable[[Array], None]]:
+def create_audio(
+    path: Path, encoding: Encoding, source: Source, overwrite: bool, sources: Iterable[Path] = ()
+) -> Iterator[Callable[[Array], None]]:
     """A function that writes blocks to a file or `-`, with the source's metadata. Losses join its warnings."""
     piped, clipped = path == STANDARD_STREAM, 0
     plain = encoding.container in ("WAV", "RF64", "RAW") and encoding.subtype in pcm.WIDTHS and encoding.endian != "BIG"
@@ -27,7 +29,7 @@ def create_audio(path: Path, encoding: Encoding, source: Source, overwrite: bool
         raise UsageError("standard output takes only uncompressed WAV or raw PCM; name a file with -o")
     # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
     with (
-        open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite) as file,
+        open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite, sources) as file,
         ExitStack() as stack,
     ):
         if encoding.container == "RAW":

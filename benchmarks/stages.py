@@ -10,7 +10,7 @@ from functools import partial
 from denoise_cli.arrays import zeros
 from denoise_cli.batch.job import Options, run_job
 from denoise_cli.batch.plan import Job, Target
-from denoise_cli.dictionary.file import shipped
+from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels.frames import multiply
 
 from .common import arguments, fastest, table
@@ -23,7 +23,7 @@ def multiply_adds() -> dict[str, tuple[str, float]]:
     """For each stage, the functions that it is, and its arithmetic."""
     # Two updates of two products each, the costs and the two estimates, and some 150 steps for each band.
     separation = 6 * BANDS * ATOMS + 150 * BANDS
-    layers = {name: values.size for name, values in shipped("nmf-net").arrays.items() if "bias" not in name}
+    layers = {name: values.size for name, values in shipped_weights("nmf-net").arrays.items() if "bias" not in name}
     network = sum(size * (1 if name in ("whole", "scatter") else GROUPS) for name, size in layers.items())
     return {
         "both FFTs": ("_raw_fft", 2 * 1.25 * 512 * 9),

@@ -1,6 +1,8 @@
-"""The array type of the annotations, and arrays laid out for the kernels."""
+"""The array type of the annotations, arrays laid out for the kernels, and a queue of rows."""
 
 import math
+from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,3 +35,40 @@ def aligned(values: ArrayLike) -> Array:
 def staggered(matrix: Array) -> Array:
     """A copy with a gap after each row. Rows a power of two apart would all compete for the same cache sets."""
     return aligned(np.pad(matrix, ((0, 0), (0, _CACHE_LINE // 4))))[:, : matrix.shape[1]]
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """One after another; a single part is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Backlog:
+    """Rows that wait their turn, first in, first out. `none` has no rows, and gives an empty take its shape."""
+
+    def __init__(self, none: Array) -> None:
+        self._none, self._parts, self._count = none, deque[Array](), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, rows: Array) -> None:
+        """The rows are not copied, so they must not change while they wait."""
+        if len(rows):
+            self._parts.append(rows)
+            self._count += len(rows)
+
+    def first(self) -> Array:
+        """The oldest row, or no rows; it stays."""
+        return self._parts[0][:1] if self._parts else self._none
+
+    def take(self, count: int) -> Array:
+        """The oldest rows, or as many as there are."""
+        taken, count = [], min(count, self._count)
+        self._count -= count
+        while count:
+            part = self._parts.popleft()
+            if len(part) > count:
+                self._parts.appendleft(part[count:])
+            taken.append(part[:count])
+            count -= len(taken[-1])
+        return joined(taken or [self._none])

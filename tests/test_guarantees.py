@@ -176,7 +176,7 @@ def test_max_reduction(clean_up):
 @over(EVERY)
 def test_channels_are_treated_alone_or_linked(clean_up):
     left, right = mixed(speech(2)), 0.01 * mixed(speech(3)[: len(speech(2))], 0, seed=1)
-    both = clean_up(np.c_[left, right, 0 * left], RATE)
+    both = clean_up(np.c_[left, right, 0 * left], RATE, link_channels=False)
     assert np.array_equal(both, np.c_[clean_up(left, RATE), clean_up(right, RATE), 0 * left])
     # One gain for all is one linear filter, so a channel that is a mix of two others stays so.
     linked = clean_up(np.c_[left, 100 * right, left - 100 * right], RATE, link_channels=True)

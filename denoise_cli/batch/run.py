@@ -9,8 +9,9 @@ from importlib.util import find_spec
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from ..errors import DenoiseError, missing_extra
-from .job import Options, Result, run_job
+from .job import Options, run_job
 from .plan import Job
+from .result import Result
 
 _CONNECT_SECONDS = 10
 

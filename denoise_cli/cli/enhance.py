@@ -1,15 +1,11 @@
 """denoise enhance"""
 
-import json
 import math
 import sys
-import time
-from collections import Counter
-from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,10 +14,11 @@ from ..limits import NOISE_SAMPLE_SECONDS, check_layout
 from ..methods import DEFAULT, METHODS
 from .console import FAILED, abandon_output, hush, progress, say
 from .options import Jobs, Overwrite, Preset
+from .summary import report
 
 if TYPE_CHECKING:
     from ..audio.formats import Encoding
-    from ..batch.job import Result
+    from ..stream.options import Options as EngineOptions
 
 NAME = "enhance"
 EXAMPLES = """
@@ -42,11 +39,15 @@ def run(
         _option("-o", "--output", metavar="PATH", help="A file, a folder or -.  [default: NAME.enhanced.EXT]"),
     ] = None,
     method: Annotated[
-        str,
+        str | None,
         _option(
-            "-m", "--method", metavar="METHOD", help=", ".join(METHODS) + ".", autocompletion=lambda: list(METHODS)
+            "-m",
+            "--method",
+            metavar="METHOD",
+            help=f"{', '.join(METHODS)}.  [default: {DEFAULT}]",
+            autocompletion=lambda: list(METHODS),
         ),
-    ] = DEFAULT,
+    ] = None,
     jobs: Jobs = None,
     max_reduction: Annotated[
         float | None, _option(min=0, metavar="DB", help="Turn nothing down by more than this; 0 returns the input.")
@@ -62,7 +63,15 @@ def run(
     changes: Annotated[
         list[str] | None, _option("--set", metavar="KEY=VALUE", help="Change a setting; denoise info lists them.")
     ] = None,
-    link_channels: Annotated[bool, _option("--link-channels", help="One gain for all: holds a stereo image.")] = False,
+    dereverb: Annotated[bool, _option("--dereverb", help="Remove the room's echo too.")] = False,
+    link_channels: Annotated[
+        bool | None,
+        _option(
+            "--link-channels/--no-link-channels",
+            help="One filter for all channels, or one each.  [default: shared while they carry the same voice]",
+        ),
+    ] = None,
+    live: Annotated[bool, _option("--live", help="In a pipe, do not wait for the first second of sound.")] = False,
     extension: Annotated[
         str | None, _option("--format", metavar="EXT", help="wav, flac, mp3, ogg, opus, aiff, w64, rf64, caf or au.")
     ] = None,
@@ -89,6 +98,7 @@ def run(
     from ..batch.job import Options
     from ..batch.plan import Places, plan
     from ..batch.run import run_here, run_on_dask
+    from ..stream.options import Options as EngineOptions
 
     given = [*(inputs or []), *(read_list(files_from) if files_from else [])]
     piped_in = STANDARD_STREAM in given
@@ -109,10 +119,20 @@ def run(
     if quiet:
         hush()
 
-    enhancer: dict[str, Any] = {"method": method, "preset": preset.value, "settings": _settings(changes or [])}
-    enhancer |= {"max_reduction": max_reduction, "link_channels": link_channels}
+    engine = EngineOptions(
+        method=method,
+        preset=preset.value,
+        settings=_settings(changes or []),
+        dictionaries=dictionaries or [],
+        max_reduction=max_reduction,
+        dereverb=dereverb,
+        link_channels=link_channels,
+        live=live,
+    )
+    if noise or noise_range:
+        engine.check_teachable()
     options = Options(
-        _prepared(enhancer, dictionaries or [], noise, taught=bool(noise or noise_range)),
+        _prepared(engine, noise),
         noise_range=_span(noise_range) if noise_range else None,
         raw=_raw_encoding(raw) if raw else None,
         subtype=subtype and checked_subtype(subtype),
@@ -132,7 +152,7 @@ def run(
         results = run_on_dask(work, options, dask, show) if dask else run_here(work, options, jobs, show)
         try:
             with closing(results):
-                failed = _report(results, as_json, summary=not (quiet or piped_out)) > 0
+                failed = report(results, as_json, summary=not (quiet or piped_out)) > 0
         except BrokenPipeError:  # a stream's reader may leave when it likes; a batch cut short is no success
             failed = not piped_out
             abandon_output()
@@ -170,42 +190,17 @@ def _raw_encoding(text: str) -> "Encoding":
     return Encoding(int(rate), int(channels), "RAW", subtype)
 
 
-def _prepared(enhancer: dict[str, Any], dictionaries: list[Path], noise: Path | None, taught: bool) -> dict[str, Any]:
-    """The Enhancer's options, with their files read and all of them checked once, before any work."""
+def _prepared(engine: "EngineOptions", noise: Path | None) -> "EngineOptions":
+    """The options with the noise sample read, and all of them tried once, before any work."""
     from ..audio.reader import open_audio
-    from ..dictionary.file import load
-    from ..methods import build
-    from ..stream.enhancer import Enhancer
+    from ..stream.enhancer import Chain
 
-    enhancer = enhancer | {"dictionaries": [load(path) for path in dictionaries]}
-    build(enhancer["method"], 16000, enhancer["preset"], enhancer["settings"], enhancer["dictionaries"], taught)
-    Enhancer(16000, **enhancer)
+    Chain(16000, 1, engine)
     if noise:
         with open_audio(noise) as source:
-            enhancer |= {"noise": source.excerpt(0, NOISE_SAMPLE_SECONDS * source.rate), "noise_rate": source.rate}
-            Enhancer(16000, **enhancer)
+            sample = source.excerpt(0, NOISE_SAMPLE_SECONDS * source.rate)
+            engine = replace(engine, noise=sample, noise_rate=source.rate)
+            Chain(16000, 1, engine)
         for warning in source.warnings:
             say(f"warning: {noise}: {warning}")
-    return enhancer
-
-
-def _report(results: "Iterable[Result]", as_json: bool, summary: bool) -> int:
-    """Tell of each file as it finishes; return how many failed."""
-    counts, audio, began = Counter[str](), 0.0, time.perf_counter()
-    for result in results:
-        counts[result.status] += 1
-        audio += result.audio_seconds
-        for warning in result.warnings:
-            say(f"warning: {result.input}: {warning}")
-        for note in result.notes if summary else ():
-            say(f"{result.input}: {note}")
-        if result.error:
-            say(f"error: {result.error}")
-        if as_json:
-            print(json.dumps(asdict(result)), flush=True)
-    timing = f"{audio:,.1f} s of audio in {time.perf_counter() - began:,.1f} s"
-    if summary and counts.total() > 1:
-        say(f"{counts['ok']} done, {counts['skipped']} skipped, {counts['failed']} failed: {timing}")
-    elif summary and not counts["failed"]:
-        say(f"wrote {result.output}: {timing}" if counts["ok"] else f"skipped {result.input}: {result.output} exists")
-    return counts["failed"]
+    return engine

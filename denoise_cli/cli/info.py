@@ -25,7 +25,7 @@ def run(
 ) -> None:
     """List the methods and their settings, or describe a dictionary."""
     if file and (str(file) not in METHODS or os.path.isfile(file)):
-        _describe_dictionary(file, plot, overwrite)
+        _describe_file(file, plot, overwrite)
     elif plot:
         raise UsageError("--plot draws a dictionary; name one")
     else:
@@ -42,27 +42,29 @@ def _described_method(name: str) -> str:
     return "\n".join(lines)
 
 
-def _describe_dictionary(path: Path, plot: Path | None, overwrite: bool) -> None:
+def _describe_file(path: Path, plot: Path | None, overwrite: bool) -> None:
     from ..audio.safe_write import check_targets
-    from ..dictionary.file import VERSION, load
+    from ..dictionary.archive import VERSION
+    from ..dictionary.file import load
+    from ..dictionary.weights import KIND, load_weights
     from ..plots import atoms_figure, save
 
-    found = load(path)
-    check_targets([plot], [path], overwrite)
-    facts: dict[str, object] = {
-        "file": path,
-        "format": VERSION,
-        "kind": found.kind,
-        "role": found.role,
-        "preset": found.preset,
-    }
-    if found.kind == "network":
-        facts["weights"] = sum(values.size for values in found.arrays.values())
+    facts: dict[str, object]
+    if not plot and (weights := load_weights(path)):
+        facts = {"kind": KIND, "weights": sum(values.size for values in weights.arrays.values()), **weights.provenance}
     else:
+        found = load(path)
         count, length = found.atoms.shape
-        facts["atoms"] = f"{count} of {length} " + ("bands" if found.grid else f"samples at {found.rate} Hz")
-    facts["bandwidth"] = f"{found.rate / 2:g} Hz"
-    if plot:
-        save(atoms_figure(found), plot, overwrite)
-    for name, value in [*facts.items(), *found.provenance.items()]:
+        facts = {
+            "kind": found.kind,
+            "role": found.role,
+            "preset": found.preset,
+            "atoms": f"{count} of {length} " + ("bands" if found.grid else f"samples at {found.rate} Hz"),
+            "bandwidth": f"{found.rate / 2:g} Hz",
+            **found.provenance,
+        }
+        if plot:
+            check_targets([plot], [path], overwrite)
+            save(atoms_figure(found), plot, overwrite, [path])
+    for name, value in {"file": path, "format": VERSION, **facts}.items():
         print(printable(f"{name:12}{value}"))

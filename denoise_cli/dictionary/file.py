@@ -1,34 +1,26 @@
-"""The dictionary file: an .npz of float32 arrays and a JSON header. See docs/dictionaries.md."""
+"""A dictionary of atoms, and its file."""
 
-import io
-import json
-import zipfile
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import DenoiseError, about
-from ..limits import MAX_DICTIONARY_BYTES, MAX_RATE, MIN_RATE
+from ..errors import DenoiseError
+from ..limits import MAX_RATE, MIN_RATE
 from ..spectral.grid import GRIDS, Grid
+from . import weights
+from .archive import SHIPPED, packed, unpacked
 
-FORMAT = "denoise-dictionary"
-VERSION = 1
-KINDS = ("nmf", "exemplar", "ksvd", "network")
+KINDS = ("nmf", "exemplar", "ksvd")
 ROLES = ("speech", "noise")
-
-_PACKAGE = Path(__file__).parent.parent
-# A wheel holds the folder inside the package; a checkout, beside it.
-SHIPPED = _PACKAGE / "dictionaries" if (_PACKAGE / "dictionaries").is_dir() else _PACKAGE.parent / "dictionaries"
 
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Atoms, a row each, or a network's weights.
+    """Atoms, a row each.
 
     NMF atoms are spectra on `grid`, and hold the band up to half of `rate`. K-SVD atoms are
     waveforms at `rate`, and have no grid.
@@ -52,57 +44,28 @@ class Dictionary:
 
     def header(self) -> dict[str, Any]:
         described = {key: getattr(self, key) for key in ("kind", "role", "preset", "rate", "provenance")}
-        return {"format": FORMAT, "version": VERSION, "grid": self.grid and asdict(self.grid), **described}
+        return {"grid": self.grid and asdict(self.grid), **described}
 
     def to_bytes(self) -> bytes:
-        content = io.BytesIO()
-        entries: dict[str, Any] = {"header": np.array(json.dumps(self.header())), **self.arrays}
-        np.savez_compressed(content, **entries)
-        return content.getvalue()
+        return packed(self.header(), self.arrays)
 
 
 def load(path: PathLike[str] | str) -> Dictionary:
-    with about(path), open(path, "rb") as file:
-        try:
-            return _checked(*_unpack(file), str(path))
-        except DenoiseError:
-            raise
-        except Exception as error:  # zipfile, zlib, NumPy and json each fail in several ways on foreign bytes
-            raise DenoiseError("not a denoise dictionary, or a damaged one") from error
+    with unpacked(path) as (header, arrays):
+        if header["kind"] == weights.KIND:
+            raise DenoiseError(f"its kind is {weights.KIND}: it holds weights, not the atoms that train-dict makes")
+        described = header["kind"], header["role"], header["preset"], int(header["rate"])
+        found = Dictionary(*described, arrays, dict(header["provenance"]), str(path))
+        known = found.kind in KINDS and found.role in ROLES and MIN_RATE <= found.rate <= MAX_RATE
+        if not known or found.preset not in GRIDS or header["grid"] != found.header()["grid"]:
+            raise ValueError("a header that no release wrote")
+        count, length = found.atoms.shape
+        spectra = found.grid is None or (length == found.grid.bands and (found.atoms >= 0).all())
+        if not (count and spectra and np.allclose(np.linalg.norm(found.atoms, axis=1), 1, atol=0.01)):
+            raise DenoiseError("damaged dictionary: its atoms do not fit its header")
+        return found
 
 
 @cache
 def shipped(name: str) -> Dictionary:
     return load(SHIPPED / f"{name}.npz")
-
-
-def _unpack(file: io.BufferedReader) -> tuple[dict[str, Any], dict[str, Array]]:
-    with zipfile.ZipFile(file) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_DICTIONARY_BYTES:
-            raise DenoiseError(f"larger than the {MAX_DICTIONARY_BYTES >> 20} MiB that a dictionary may hold")
-    file.seek(0)
-    with np.load(file, allow_pickle=False) as stored:
-        header = json.loads(stored["header"].item())
-        return header, {name: stored[name] for name in stored.files if name != "header"}
-
-
-def _checked(header: dict[str, Any], arrays: dict[str, Array], name: str) -> Dictionary:
-    if header["format"] != FORMAT:
-        raise ValueError("another format")
-    if header["version"] != VERSION:
-        raise DenoiseError(f"dictionary format version {header['version']!r} needs a newer denoise")
-    floats = {key: values.astype(np.float32, casting="safe") for key, values in arrays.items()}
-    found = Dictionary(
-        header["kind"], header["role"], header["preset"], int(header["rate"]), floats, dict(header["provenance"]), name
-    )
-    known = found.kind in KINDS and found.role in ROLES and found.preset in GRIDS and MIN_RATE <= found.rate <= MAX_RATE
-    if not known or header["grid"] != found.header()["grid"]:
-        raise ValueError("a header that no release wrote")
-    if not all(np.isfinite(values).all() for values in floats.values()):
-        raise DenoiseError("damaged dictionary: it holds values that are not finite")
-    if found.kind != "network":
-        count, length = found.atoms.shape
-        spectra = found.grid is None or (length == found.grid.bands and (found.atoms >= 0).all())
-        if not (count and spectra and np.allclose(np.linalg.norm(found.atoms, axis=1), 1, atol=0.01)):
-            raise DenoiseError("damaged dictionary: its atoms do not fit its header")
-    return found

@@ -7,6 +7,7 @@ from .scalar import ONE, f32, larger
 
 # No band counts as more than 100 dB under its frame, so every ratio and logarithm is finite.
 _DYNAMIC_RANGE = f32(1e-10)
+NEIGHBOURS = 4  # of a bin: the frame before, the frame after, the bin below, the bin above
 
 
 @kernel
@@ -30,6 +31,25 @@ def keep_rejected(spectra: Array, gains: Array, depth: float, rejected: Array) -
     for t in range(len(spectra)):
         for k in range(spectra.shape[1]):
             rejected[t, k] = spectra[t, k] * (f32(depth) * (ONE - gains[t, k]))
+
+
+@kernel
+def reject_neighbours(
+    before: Array, spectra: Array, after: Array, filters: Array, depth: float, rejected: Array
+) -> None:
+    """What a filter adds from a bin's neighbours is that much less rejected. `before` and `after` are one frame."""
+    count, bins = spectra.shape
+    tapped = (filters.shape[1] - bins) // NEIGHBOURS
+    for t in range(count):
+        earlier, later = spectra[t - 1] if t else before[0], spectra[t + 1] if t + 1 < count else after[0]
+        now, taps, out = spectra[t], filters[t, bins:], rejected[t]
+        for k in range(tapped):
+            added = taps[k] * earlier[k] + taps[tapped + k] * later[k]
+            if k:
+                added += taps[2 * tapped + k] * now[k - 1]
+            if k + 1 < tapped:
+                added += taps[3 * tapped + k] * now[k + 1]
+            out[k] -= f32(depth) * added
 
 
 @kernel

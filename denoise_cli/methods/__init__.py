@@ -1,14 +1,12 @@
 """The registry of methods. A new method is one file and one line here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from os import PathLike
 from typing import TYPE_CHECKING
 
-from ..errors import UsageError, unknown
+from ..errors import unknown
 
 if TYPE_CHECKING:
-    from ..dictionary.file import Dictionary
     from .base import Method
 
 # name: (module.Class, summary). Modules are imported on use, so that --help does not wait for numba.
@@ -34,18 +32,8 @@ def method_class(name: str) -> "type[Method]":
     return found
 
 
-def build(
-    name: str,
-    rate: int,
-    preset: str,
-    settings: Mapping[str, float | str],
-    dictionaries: "Sequence[Dictionary | PathLike[str] | str]",
-    taught: bool,
-) -> "Method":
-    """The method, once all that the user asked of it is checked."""
-    from ..dictionary.file import Dictionary, load
-
-    kind = method_class(name)
-    if taught and not kind.teachable:
-        raise UsageError(f"{name} has no noise atoms for a noise sample to teach; use an nmf- method")
-    return kind(rate, preset, settings, [each if isinstance(each, Dictionary) else load(each) for each in dictionaries])
+def default_for(dictionary_kinds: Sequence[str]) -> str:
+    """The method to use when none is named: the default, unless there are dictionaries, which it does not take."""
+    if not dictionary_kinds:
+        return DEFAULT
+    return "mt-bcs" if dictionary_kinds[0] == "ksvd" else "nmf-net"

@@ -1,42 +1,68 @@
 """What the engine needs from a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
 
 from ..arrays import Array
 from ..dictionary.file import Dictionary
 from ..errors import DenoiseError, UsageError
+from ..kernels.frames import NEIGHBOURS
 from ..spectral.grid import FULL_RATE
-from ..spectral.stft import Framing
+from ..spectral.stft import Frames, Framing
 from .settings import Setting, resolve
 
-
-class Frames(NamedTuple):
-    """Consecutive frames of one channel, a row each, in the bins that the method covers."""
-
-    spectra: Array
-    power: Array
+Spread = Callable[..., Iterable[Any]]  # a function like `map`
 
 
-# One channel's running state: it maps the next frames to an amplitude gain for each bin.
-Estimator = Callable[[Frames], Array]
+class Estimator(Protocol):
+    """One channel's running state. It answers each frame with a filter, in order, as soon as it can.
+
+    A filter is a row that starts with a gain for each bin. Four runs of `Method.tapped` weights
+    follow: for the frame before, the frame after, the bin below and the bin above.
+    """
+
+    def __call__(self, frames: Frames) -> Array:
+        """Take the next frames, and return the filters that are ready."""
+
+    def flush(self) -> Array:
+        """The sound has ended: return the filters of all the frames still held."""
+
+
+class Setup(NamedTuple):
+    """What a method is given to start a channel."""
+
+    opening: Frames  # its first sound, to seed estimates with; the estimator gets these frames again
+    sample: Frames | None = None  # the user's sample of the noise
+    remark: Callable[[str], object] = print  # passes a remark on to the user
+    dereverb: bool = False
+    spread: Spread = map  # for a method that is `threaded`
+    ahead: int = 0  # how many of its tasks may still be running when it returns
+
+    @property
+    def sample_power(self) -> Array | None:
+        return self.sample.power if self.sample else None
 
 
 class Method(ABC):
     """A method with its settings and dictionaries, ready to start on any channel of a stream.
 
-    It sees neither files nor channels nor silence, and only the bins below `top_hz`.
+    It sees neither files nor channels. Of a stretch of digital silence it sees the first `pause`
+    frames, as zeros. Then its estimator is flushed, and goes on with the next sound.
     """
 
     table: ClassVar[Mapping[str, Setting]]
     presets: ClassVar[tuple[str, ...]] = ("tuned",)
     kinds: ClassVar[tuple[str, ...]] = ()  # of the dictionaries that it takes
     teachable: ClassVar[bool] = False  # by a sample of the noise
-    lookahead: int = 0  # frames: each gain is for the frame this many before it
+    dries: ClassVar[bool] = False  # it can remove reverberation
+    threaded: ClassVar[bool] = False  # it spreads the work of one channel over threads
+    lookahead: int = 0  # its latency: the most frames that may follow a frame before its filter is ready
+    tapped: int = 0  # how many of the lowest bins are filtered with their neighbours, not just scaled
     max_reduction: float  # dB, unless the user says otherwise
     framing = Framing()
-    top_hz: float = FULL_RATE / 2
 
     def __init__(
         self,
@@ -47,24 +73,38 @@ class Method(ABC):
     ) -> None:
         if preset not in self.presets:
             raise UsageError(f"this method has no preset {preset!r}; it has {' and '.join(self.presets)}")
-        for given in dictionaries:
+        for dictionary in dictionaries:
             if not self.kinds:
-                raise UsageError(f"{given.name}: this method takes no dictionary")
-            if given.kind not in self.kinds:
+                raise UsageError(f"{dictionary.name}: this method takes no dictionary")
+            if dictionary.kind not in self.kinds:
                 raise DenoiseError(
-                    f"{given.name}: its kind is {given.kind}; this method needs one from train-dict --{self.kinds[0]}"
+                    f"{dictionary.name}: its kind is {dictionary.kind}; "
+                    f"this method needs one from train-dict --{self.kinds[0]}"
                 )
-        self.preset, self.dictionaries = preset, dictionaries
+        self.rate, self.preset, self.dictionaries = rate, preset, dictionaries
         self.settings = resolve(self.table, preset, settings)
         self.prepare(rate)
 
     def prepare(self, rate: int) -> None:  # noqa: B027
-        """Work that all channels share. It may set `framing`, `top_hz`, `lookahead` and `max_reduction`."""
+        """Work that all channels share. It may set `framing`, `lookahead`, `tapped` and `max_reduction`."""
+
+    @property
+    def pause(self) -> int:
+        return self.lookahead
+
+    @property
+    def opening(self) -> int:
+        """Frames of first sound to start from. With a short look-ahead, the whole wait is within a second."""
+        second = int(1000 / self.framing.hop_ms)
+        return max(second - self.framing.overlap - self.lookahead, second // 2)
+
+    def unchanged(self, count: int) -> Array:
+        """Filters that leave their frames as they are."""
+        bins = self.framing.bins(self.rate)
+        filters = np.zeros((count, bins + NEIGHBOURS * self.tapped), np.complex64 if self.tapped else np.float32)
+        filters[:, :bins] = 1
+        return filters
 
     @abstractmethod
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        """Begin a channel.
-
-        `opening` is its first second of sound, to seed estimates with; the estimator gets those frames
-        again. `sample` is the power of the user's noise sample. `tell` passes a remark on to the user.
-        """
+    def start(self, setup: Setup) -> Estimator:
+        """Begin a channel."""

@@ -1,14 +1,14 @@
 """MMSE short-time spectral amplitude estimation: Ephraim and Malah, 1984. It removes only steady noise."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..arrays import Array, aligned
 from ..kernels.statistical import mmse_gains
 from ..kernels.tracker import tracker
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames
+from .base import Setup
 from .floor import TRACKER, floored, seed_floor
+from .gains import GainMethod, GainRule
 from .settings import Setting, retuned
 
 DECISION_DIRECTED = {
@@ -23,7 +23,7 @@ def first_snr(power: Array, floor: Array) -> Array:
     return aligned(np.maximum(power[0] / floor - 2, 0))
 
 
-class Mmse(Method):
+class Mmse(GainMethod):
     table = DECISION_DIRECTED | retuned(
         TRACKER,
         seed_quantile=0.0478,
@@ -37,9 +37,9 @@ class Mmse(Method):
     )
     max_reduction = 30.0
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        floor = tracker(seed_floor(floored(opening.power), self.settings))
-        previous = first_snr(opening.power, floor.noise)
+    def begin(self, setup: Setup) -> GainRule:
+        floor = tracker(seed_floor(floored(setup.opening.power), self.settings))
+        previous = first_snr(setup.opening.power, floor.noise)
 
         def estimate(frames: Frames) -> Array:
             gains = np.empty_like(frames.power)

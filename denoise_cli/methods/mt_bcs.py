@@ -9,7 +9,6 @@ A frame's spectrum is an orthonormal transform of its samples, so the coding is 
 needs no resampling to the dictionary's rate.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,9 +21,10 @@ from ..kernels.frames import multiply
 from ..kernels.tracker import tracker
 from ..kernels.whitening import noise_scales, wiener_gains
 from ..spectral.grid import FULL_RATE
-from ..spectral.stft import Framing
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames, Framing
+from .base import Setup
 from .floor import TRACKER, floored, seed_floor
+from .gains import GainMethod, GainRule
 from .settings import Setting, retuned
 
 SETTINGS = {
@@ -85,7 +85,7 @@ def _model(dictionary: Dictionary, bins: int, share: float) -> Model:
     return Model(atoms, sensing, staggered(measured.T), aligned(measured @ measured.T))
 
 
-class MtBcs(Method):
+class MtBcs(GainMethod):
     table = SETTINGS
     presets = ("tuned", "paper")
     kinds = ("ksvd",)
@@ -108,24 +108,24 @@ class MtBcs(Method):
         if self.preset == "paper":
             self.max_reduction = np.inf
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+    def begin(self, setup: Setup) -> GainRule:
         def begin(dictionary: Dictionary) -> _Recovery:
             return _Recovery(
-                self, _model(dictionary, opening.power.shape[1], float(self.settings.measurements)), opening
+                self, _model(dictionary, setup.opening.power.shape[1], float(self.settings.measurements)), setup.opening
             )
 
         def evidence(dictionary: Dictionary) -> float:
-            (trial := begin(dictionary))(opening)
+            (trial := begin(dictionary))(setup.opening)
             return trial.likelihood
 
         chosen = max(self._candidates, key=evidence) if len(self._candidates) > 1 else self._candidates[0]
         if len(self.dictionaries) > 1:
-            tell(f"picked the dictionary {chosen.name}")
+            setup.remark(f"picked the dictionary {chosen.name}")
         return begin(chosen)
 
 
 class _Recovery:
-    """One channel: frames wait for their group to fill, and gains wait their turn."""
+    """One channel, whose frames wait for their group to fill."""
 
     def __init__(self, method: MtBcs, model: Model, opening: Frames) -> None:
         self._s, self._model, self._tasks, self.likelihood = method.settings, model, method.lookahead + 1, 0.0
@@ -133,7 +133,6 @@ class _Recovery:
         self._machine = rvm.machine(self._tasks, count, int(self._s.steps))
         self._floor, self._previous = tracker(seed_floor(floored(opening.power), self._s)), zeros(bins)
         self._waiting = zeros(0, 2 * bins)
-        self._gains: Array = np.ones((method.lookahead, bins), np.float32)
 
     def __call__(self, frames: Frames) -> Array:
         scales = np.empty_like(frames.power)
@@ -141,9 +140,7 @@ class _Recovery:
         whitened = np.concatenate((self._waiting, (frames.spectra * scales).view(np.float32)))
         whole = len(whitened) - len(whitened) % self._tasks
         self._waiting = whitened[whole:]
-        gains = np.concatenate((self._gains, self._recovered(whitened[:whole]))) if whole else self._gains
-        self._gains = gains[len(scales) :]
-        return gains[: len(scales)]
+        return self._recovered(whitened[:whole]) if whole else scales[:0]
 
     def _recovered(self, whitened: Array) -> Array:
         atoms, sensing, columns, gram = self._model

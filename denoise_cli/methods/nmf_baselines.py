@@ -3,15 +3,14 @@
 With fixed atoms they fail on noise that the dictionary lacks; semi-supervised atoms learn speech too.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ..arrays import Array, aligned
+from ..arrays import aligned
 from ..dictionary.nmf import exemplars
 from ..errors import UsageError
 from ..kernels.online_nmf import ratio_gains
-from .base import Estimator, Frames
+from .base import Setup
+from .gains import GainRule
 from .nmf_online import SETTINGS
 from .settings import Setting, record, retuned
 from .spectral_nmf import SpectralNmf, learner
@@ -36,11 +35,11 @@ class NmfSparse(SpectralNmf):
     )
     max_reduction = 13.0
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
+    def begin(self, setup: Setup) -> GainRule:
         # One kernel serves all three, so its record has the learning settings even where nothing learns.
         s = record(dict.fromkeys(_LEARNING, 0.0) | {name: self.settings[name] for name in self.table})
-        power = self.grid.band_power(opening.power)
-        atoms = self.atoms(power.shape[1], sample, int(s.adaptive_atoms))
+        power = self.grid.band_power(setup.opening.power)
+        atoms = self.atoms(power.shape[1], setup.sample_power, int(s.adaptive_atoms))
         if s.adaptive_atoms and not atoms.taught:
             quietest = np.sqrt(power[np.argsort(power.sum(axis=1))[: len(power) // 3 + 1]])
             own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
@@ -48,7 +47,7 @@ class NmfSparse(SpectralNmf):
         separation = self.separation(atoms, s.iterations, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
         learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).mean(axis=0))
         estimate = self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
-        estimate(opening)  # so that the smoothed noise has settled by the first sample
+        estimate(setup.opening)  # so that the smoothed noise has settled by the first sample
         return estimate
 
 

@@ -5,15 +5,16 @@ separation's estimates, so a noise sample or a dictionary teaches it without ret
 one clear voice, wanted or not, and does not remove reverberation.
 """
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from ..arrays import Array
-from ..dictionary.file import shipped
+from ..dictionary.weights import shipped_weights
 from ..kernels import network
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames
+from .base import Setup
+from .gains import GainMethod, GainRule
 from .net_features import feature_state
 from .nmf_online import NmfOnline
 from .settings import Setting
@@ -23,10 +24,10 @@ SETTINGS = {"strength": Setting(1, 0.1, 4.0, "Power of the gain: less keeps more
 
 @cache
 def _weights() -> network.Weights:
-    return network.weights(shipped("nmf-net").arrays)
+    return network.weights(shipped_weights("nmf-net").arrays)
 
 
-class NmfNet(Method):
+class NmfNet(GainMethod):
     table = SETTINGS
     kinds = NmfOnline.kinds
     teachable = True
@@ -35,17 +36,21 @@ class NmfNet(Method):
 
     def prepare(self, rate: int) -> None:
         # The weights carry the settings that they were trained behind.
-        self._separator = NmfOnline(rate, "tuned", shipped("nmf-net").provenance["separation"], self.dictionaries)
+        separation = shipped_weights("nmf-net").provenance["separation"]
+        self._separator = NmfOnline(rate, "tuned", separation, self.dictionaries)
         self.top_hz = self._separator.top_hz
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        features, grid = feature_state(self._separator, opening.power, sample), self._separator.grid
+    def begin(self, setup: Setup) -> GainRule:
+        features, grid = feature_state(self._separator, setup.opening.power, setup.sample_power), self._separator.grid
         memory, strength = network.memory(_weights()), float(self.settings.strength)
+        early = network.LOOKAHEAD  # the network's first answers are for frames before the stream
 
         def estimate(frames: Frames) -> Array:
+            nonlocal early
             count, bins = frames.power.shape
             gains = np.empty((count, grid.bands), np.float32)
             network.network_gains(*features, _weights(), memory, grid.band_power(frames.power), gains)
+            gains, early = gains[early:], max(early - count, 0)
             return grid.spread(gains if strength == 1 else gains**strength, bins)
 
         return estimate

@@ -6,15 +6,14 @@ The tuned form also gives the model a tracked noise floor, so that its atoms nee
 rises above it. It fails on noise that looks like speech for a frame: babble, keys, barks.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..arrays import Array, aligned, zeros
 from ..kernels.online_nmf import LocalSparsity, State, online_gains
 from ..kernels.tracker import tracker
-from .base import Estimator, Frames
+from .base import Setup
 from .floor import TRACKER, seed_floor
+from .gains import GainRule
 from .settings import Setting
 from .spectral_nmf import Atoms, SpectralNmf, learner
 
@@ -71,8 +70,8 @@ class NmfOnline(SpectralNmf):
         )
         return state, atoms
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        state, _ = self.state(self.grid.band_power(opening.power), sample)
+    def begin(self, setup: Setup) -> GainRule:
+        state, _ = self.state(self.grid.band_power(setup.opening.power), setup.sample_power)
         return self.banded(lambda power, gains: online_gains(state, power, self.settings, gains))
 
 

@@ -4,14 +4,14 @@ G = G_LSA^p · G_min^(1 − p), where p is the probability of speech. It removes
 steady for longer than its window of minima.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..arrays import Array
 from ..kernels.imcra import imcra, omlsa_gains
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames
+from .base import Setup
 from .floor import SEED, floored, seed_floor
+from .gains import GainMethod, GainRule
 from .mmse import DECISION_DIRECTED, first_snr
 from .settings import Setting, retuned
 
@@ -24,7 +24,7 @@ _IMCRA = {
 }
 
 
-class Omlsa(Method):
+class Omlsa(GainMethod):
     table = retuned(
         DECISION_DIRECTED | _IMCRA | SEED,
         alpha=0.78,
@@ -35,9 +35,9 @@ class Omlsa(Method):
     )
     max_reduction = 18.0
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        floor = seed_floor(floored(opening.power), self.settings)
-        state = imcra(floor, first_snr(opening.power, floor))
+    def begin(self, setup: Setup) -> GainRule:
+        floor = seed_floor(floored(setup.opening.power), self.settings)
+        state = imcra(floor, first_snr(setup.opening.power, floor))
 
         def estimate(frames: Frames) -> Array:
             gains = np.empty_like(frames.power)

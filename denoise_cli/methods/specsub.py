@@ -3,19 +3,19 @@
 |S|² = |Y|² − α δ |D|², with α from each band's SNR. It leaves musical noise, and removes only steady noise.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..arrays import Array, aligned
 from ..kernels.statistical import subtraction_gains
 from ..kernels.tracker import tracker
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames
+from .base import Setup
 from .floor import TRACKER, floored, seed_floor
+from .gains import GainMethod, GainRule
 from .settings import Setting, retuned
 
 
-class Specsub(Method):
+class Specsub(GainMethod):
     table = {
         "bands": Setting(8, 1, 64, "Evenly spaced bands"),
         "smoothing": Setting(0.441, 0.0, 0.99, "Smoothing of the noisy spectrum"),
@@ -34,8 +34,8 @@ class Specsub(Method):
     )
     max_reduction = 34.0
 
-    def start(self, opening: Frames, sample: Array | None, tell: Callable[[str], object]) -> Estimator:
-        power = floored(opening.power)
+    def begin(self, setup: Setup) -> GainRule:
+        power = floored(setup.opening.power)
         floor, smoothed = tracker(seed_floor(power, self.settings)), aligned(power[0])
         edges = np.linspace(0, power.shape[1], int(self.settings.bands) + 1).astype(np.int64)
         hertz = (edges[1:] - 1) * 1000 / self.framing.fft_ms

@@ -12,7 +12,8 @@ from ..errors import DenoiseError
 from ..kernels.nmf import factors
 from ..kernels.online_nmf import Learner, Separation
 from ..spectral.grid import GRIDS
-from .base import Estimator, Frames, Method
+from ..spectral.stft import Frames
+from .gains import GainMethod, GainRule
 
 _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY = 16, 20, 0.5
 
@@ -24,7 +25,7 @@ class Atoms(NamedTuple):
     taught: bool  # the noise atoms come from the user, so they can be trusted
 
 
-class SpectralNmf(Method):
+class SpectralNmf(GainMethod):
     kinds: ClassVar[tuple[str, ...]] = ("nmf", "exemplar")
     teachable = True
 
@@ -73,8 +74,8 @@ class SpectralNmf(Method):
             zeros(1, bands),
         )
 
-    def banded(self, fill: Callable[[Array, Array], None]) -> Estimator:
-        """An estimator from a kernel that fills gains from power, both in bands."""
+    def banded(self, fill: Callable[[Array, Array], None]) -> GainRule:
+        """A gain rule from a kernel that fills gains from power, both in bands."""
 
         def estimate(frames: Frames) -> Array:
             power = self.grid.band_power(frames.power)

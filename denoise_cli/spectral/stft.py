@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,27 @@ class Framing:
 
     def bins(self, rate: int) -> int:
         return self.size(rate) // 2 + 1
+
+
+class Frames(NamedTuple):
+    """Consecutive frames of one channel, a row each."""
+
+    spectra: Array
+    power: Array
+
+    @classmethod
+    def of(cls, spectra: Array) -> "Frames":
+        return cls(spectra, power_of(spectra))
+
+    @classmethod
+    def silent(cls, count: int, bins: int) -> "Frames":
+        return cls(np.zeros((count, bins), np.complex64), np.zeros((count, bins), np.float32))
+
+    def rows(self, chosen: slice | Array) -> "Frames":
+        return Frames(self.spectra[chosen], self.power[chosen])
+
+    def below(self, bins: int) -> "Frames":
+        return Frames(self.spectra[:, :bins], np.ascontiguousarray(self.power[:, :bins]))
 
 
 @cache

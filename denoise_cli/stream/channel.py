@@ -1,61 +1,43 @@
-"""One channel's gains: a method's estimator, kept from silence and extended to the top bin."""
-
-from collections.abc import Callable
+"""One channel's way from samples to frames and filters, and back."""
 
 import numpy as np
 
-from ..arrays import Array
-from ..methods.base import Estimator, Frames, Method
-from ..spectral.stft import audible
-from .treble import Treble
+from ..arrays import Array, Backlog
+from ..kernels.frames import keep_rejected, keep_silence, reject_neighbours
+from ..methods.base import Estimator, Method
+from ..spectral.stft import Analysis, Frames, Synthesis
 
 
 class Channel:
-    def __init__(self, method: Method, rate: int, sample: Array | None, tell: Callable[[str], object]) -> None:
-        self._method, self._tell = method, tell
-        self._bins = method.framing.bins(min(rate, int(2 * method.top_hz)))
-        self._sample = None if sample is None else sample[:, : self._bins]
-        self._opening = int(1000 / method.framing.hop_ms) - method.framing.overlap - method.lookahead
-        self._estimate: Estimator | None = None
-        self._treble: Treble | None = None
-        self._unanswered = np.zeros((method.lookahead, method.framing.bins(rate)), np.float32)
+    """Frames wait here until the estimator has answered them."""
 
-    def ready(self, frames: Frames, last: bool) -> int:
-        """How many of the frames can have gains now: all, unless the first second of sound is still arriving."""
-        if not self._estimate and len(sounding := np.flatnonzero(audible(frames.power))):
-            end = sounding[0] + self._opening
-            if end > len(frames.power) and not last:
-                return int(sounding[0])
-            opening = Frames(*(values[sounding[sounding < end]] for values in frames))
-            self._estimate = self._method.start(self._covered(opening), self._sample, self._tell)
-            if self._bins < frames.power.shape[1]:
-                self._treble = Treble(opening.power[:, self._bins :])
-        return len(frames.power)
+    def __init__(self, method: Method, estimator: Estimator) -> None:
+        self._analysis, self._synthesis = Analysis(method.framing, method.rate), Synthesis(method.framing, method.rate)
+        self._estimator, self._hop, self._tapped = estimator, method.framing.hop(method.rate), method.tapped
+        self._silence = self._before = Frames.silent(1, method.framing.bins(method.rate)).spectra
+        self._spectra, self._filters = Backlog(self._silence[:0]), Backlog(method.unchanged(0))
 
-    def gains(self, frames: Frames) -> Array:
-        """A row for each frame, which holds the gains of the frame `lookahead` before it."""
-        count, lookahead = len(frames.power), self._method.lookahead
-        power = np.concatenate((self._unanswered, frames.power)) if lookahead else frames.power
-        self._unanswered, sounding = power[count:], audible(power)
-        if sounding.all():
-            return self._extended(power[:count], self._estimated(frames))
-        gains = np.ones(frames.power.shape, np.float32)
-        # A method that looks ahead gets that many silent frames after a sound, as zeros, and no more.
-        needed = np.convolve(sounding, np.ones(lookahead + 1), "valid") > 0
-        if needed.any():
-            heard = sounding[lookahead:][needed, None]
-            estimated = self._estimated(Frames(*(values[needed] * heard for values in frames)))
-            answered = sounding[:count]
-            gains = gains.astype(estimated.dtype)
-            gains[answered] = self._extended(power[:count][answered], estimated[answered[needed]])
-        return gains
+    def analyse(self, samples: Array, last: bool) -> int:
+        """Give the estimator the frames that the samples complete; return how many frames have filters."""
+        if len(spectra := self._analysis(samples)):
+            self._spectra.add(spectra)
+            self._filters.add(self._estimator(Frames.of(spectra)))
+        if last:
+            self._filters.add(self._estimator.flush())
+        return len(self._filters)
 
-    def _covered(self, frames: Frames) -> Frames:
-        return Frames(frames.spectra[:, : self._bins], np.ascontiguousarray(frames.power[:, : self._bins]))
+    def take(self, count: int) -> tuple[Array, Array]:
+        """The oldest spectra, and their filters."""
+        return self._spectra.take(count), self._filters.take(count)
 
-    def _estimated(self, frames: Frames) -> Array:
-        assert self._estimate, "ready() starts the estimator before it lets sound through"
-        return self._estimate(self._covered(frames))
-
-    def _extended(self, power: Array, gains: Array) -> Array:
-        return np.hstack((gains, self._treble.gains(power, gains))) if self._treble else gains
+    def subtract(self, spectra: Array, filters: Array, samples: Array, depth: float) -> None:
+        """Take from the samples what the filters reject, so that a gain of 1 is exact at any bit depth."""
+        rejected = np.empty_like(spectra)
+        keep_rejected(spectra, filters, depth, rejected)
+        if self._tapped:
+            after = self._spectra.first() if len(self._spectra) else self._silence
+            reject_neighbours(self._before, spectra, after, filters, depth, rejected)
+            self._before = spectra[-1:].copy()
+        removed = self._synthesis(rejected)
+        keep_silence(np.ascontiguousarray(samples, np.float32), self._hop, removed)
+        samples -= removed

@@ -6,8 +6,8 @@ from ..arrays import Array, zeros
 from ..kernels.frames import spread_bands, sum_bands
 from ..kernels.tracker import tracker
 from ..kernels.treble import treble_gains
-from ..methods.floor import seed_floor
-from ..methods.settings import record
+from .floor import seed_floor
+from .settings import record
 
 _BINS_PER_BAND = 16  # wide bands average out the flicker that would be heard as musical noise
 _SETTINGS = record(

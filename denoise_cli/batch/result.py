@@ -1,0 +1,15 @@
+"""What became of one file. `enhance --json` prints these fields."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Result:
+    input: str
+    output: str
+    status: str = "ok"
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    audio_seconds: float = 0.0
+    elapsed_seconds: float = 0.0

@@ -1,0 +1,35 @@
+"""Telling the user what became of each file of `enhance`, and of them all."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from .console import say
+
+if TYPE_CHECKING:
+    from ..batch.result import Result
+
+
+def report(results: "Iterable[Result]", as_json: bool, summary: bool) -> int:
+    """Tell of each file as it finishes; return how many failed."""
+    counts, audio, began = Counter[str](), 0.0, time.perf_counter()
+    for result in results:
+        counts[result.status] += 1
+        audio += result.audio_seconds
+        for warning in result.warnings:
+            say(f"warning: {result.input}: {warning}")
+        for note in result.notes if summary else ():
+            say(f"{result.input}: {note}")
+        if result.error:
+            say(f"error: {result.error}")
+        if as_json:
+            print(json.dumps(asdict(result)), flush=True)
+    timing = f"{audio:,.1f} s of audio in {time.perf_counter() - began:,.1f} s"
+    if summary and counts.total() > 1:
+        say(f"{counts['ok']} done, {counts['skipped']} skipped, {counts['failed']} failed: {timing}")
+    elif summary and not counts["failed"]:
+        say(f"wrote {result.output}: {timing}" if counts["ok"] else f"skipped {result.input}: {result.output} exists")
+    return counts["failed"]

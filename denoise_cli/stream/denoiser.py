@@ -1,0 +1,71 @@
+"""The stage that runs a method on every channel."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, Backlog
+from ..methods.base import Estimator, Setup
+from ..spectral.stft import Frames
+from .channel import Channel
+from .link import Link
+from .noise_sample import sample_frames
+from .opening import Opening
+from .options import Options
+from .pauses import Pausing
+
+
+class Denoiser:
+    """Takes blocks of (samples, channels), and returns the samples whose frames all channels have answered."""
+
+    def __init__(self, rate: int, channels: int, options: Options, remark: Callable[[str], object]) -> None:
+        method = options.build(rate)
+        ahead = -(-options.ahead // channels)
+
+        def channel(sample: Frames | None) -> Channel:
+            def start(opening: Frames) -> Estimator:
+                setup = Setup(opening, sample, remark, options.dereverb, options.spread, ahead)
+                return Pausing(method, method.start(setup))
+
+            return Channel(method, Opening(method, start, options.live and not method.threaded))
+
+        self._channels = [
+            channel(sample) for sample in sample_frames(options.noise, options.noise_rate or rate, channels, method)
+        ]
+        self._link = None
+        if channels > 1 and options.link_channels is not False:
+            self._link = Link(channels, method.framing, always=bool(options.link_channels))
+        # A pool whose threads waited for tasks in the same pool would never finish.
+        self._spread = map if method.threaded else options.spread
+        reduction = method.max_reduction if options.max_reduction is None else options.max_reduction
+        self._depth, self._hop = 1 - 10 ** (-reduction / 20), method.framing.hop(rate)
+        self._lead = self._to_skip = (method.framing.overlap - 1) * self._hop  # the first frame starts this early
+        self._held = Backlog(np.zeros((0, channels), np.float32))
+        self._held.add(np.zeros((self._lead, channels), np.float32))
+        self.delay = self._lead + (method.lookahead + 1) * self._hop
+        """The most samples by which the output trails the input."""
+
+    def process(self, block: Array) -> Array:
+        return self._advance(block.copy(), last=False)
+
+    def flush(self) -> Array:
+        owed = len(self._held) - self._to_skip
+        padding = np.zeros((self._lead + -len(self._held) % self._hop, len(self._channels)), np.float32)
+        return self._advance(padding, last=True)[:owed]
+
+    def _advance(self, block: Array, last: bool) -> Array:
+        self._held.add(block)
+        ready = min(self._spread(lambda channel, column: channel.analyse(column, last), self._channels, block.T))
+        done = self._held.take(ready * self._hop)
+        if not ready:
+            return done
+        spectra, filters = zip(*(channel.take(ready) for channel in self._channels), strict=True)
+        shared = self._link(spectra, filters) if self._link else filters
+        list(
+            self._spread(
+                lambda channel, *work: channel.subtract(*work, self._depth), self._channels, spectra, shared, done.T
+            )
+        )
+        skipped = min(self._to_skip, len(done))
+        self._to_skip -= skipped
+        return done[skipped:]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 
@@ -17,17 +17,17 @@ _CACHE_LINE = 64
 np.empty(8 << 20, np.uint8)
 
 
-def zeros(*shape: int) -> Array:
-    """Float32 zeros that start on a cache line: a vector load across two lines costs double."""
-    size = 4 * math.prod(shape)
+def zeros(*shape: int, kind: DTypeLike = np.float32) -> Array:
+    """Zeros that start on a cache line: a vector load across two lines costs double."""
+    size = np.dtype(kind).itemsize * math.prod(shape)
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.__array_interface__["data"][0] % _CACHE_LINE
-    return raw[start : start + size].view(np.float32).reshape(shape)
+    return raw[start : start + size].view(kind).reshape(shape)
 
 
-def aligned(values: ArrayLike) -> Array:
-    """A float32 copy that starts on a cache line."""
-    copy = zeros(*np.shape(values))
+def aligned(values: ArrayLike, kind: DTypeLike = np.float32) -> Array:
+    """A copy that starts on a cache line."""
+    copy = zeros(*np.shape(values), kind=kind)
     copy[...] = values
     return copy
 

@@ -13,6 +13,7 @@ from denoise_cli.methods import METHODS, method_class
 from .helpers import RATE, hiss, level, mixed, snr, speech
 
 EVERY = [(name, preset) for name in METHODS for preset in method_class(name).presets]
+QUICK = [each for each in EVERY if each[0] != "studio"]  # to answer
 TUNED = [each for each in EVERY if each[1] == "tuned"]
 OURS = [each for each in TUNED if not METHODS[each[0]][1].startswith("Baseline")]
 
@@ -91,14 +92,33 @@ def test_long_blocks_round_as_short_ones_do(options):
     assert np.array_equal(np.concatenate([*pieces, stream.flush()]), enhance(noisy, 8000, **options))
 
 
-@over(EVERY)
+def lag(stream, samples):
+    """How far the output trails the input after each small block."""
+    return np.cumsum([len(block) - len(stream.process(block)) for block in np.array_split(samples, len(samples) // 50)])
+
+
+@over(QUICK)
 @pytest.mark.parametrize("rate", [16000, 44100])
 def test_latency(options, rate):
-    stream, noisy, behind = Enhancer(rate, **options), mixed(speech(2, rate)), [0]
-    for at in range(0, 2 * rate, 50):
-        behind.append(behind[-1] + 50 - len(stream.process(noisy[at : at + 50])))
+    stream = Enhancer(rate, **options)
+    behind = lag(stream, mixed(speech(2, rate))[: 2 * rate])
     assert max(behind) <= rate
     assert max(behind[rate // 50 :]) <= stream.latency * rate <= 0.064 * rate
+
+
+@over(QUICK)
+def test_a_live_stream_keeps_its_latency_from_the_first_sample(options):
+    muted = np.r_[np.zeros(RATE // 2), mixed(speech(2))[: RATE + RATE // 2]]
+    stream = Enhancer(RATE, **options, live=True)
+    assert max(lag(stream, muted)) <= stream.latency * RATE
+
+
+@over(QUICK)
+def test_a_live_stream_differs_only_in_its_first_second(options):
+    noisy, stream = mixed(speech(2)), Enhancer(RATE, **options, live=True)
+    live = np.concatenate([*map(stream.process, np.array_split(noisy, 77)), stream.flush()])
+    assert np.array_equal(live, enhance(noisy, RATE, **options, live=True))
+    assert np.array_equal(live[RATE + 1000 :], enhance(noisy, RATE, **options)[RATE + 1000 :])
 
 
 @over(TUNED)
@@ -155,14 +175,15 @@ def test_awkward_signals_stay_bounded(clean_up, rate):
 
 @over(EVERY)
 def test_memory_does_not_grow(options):
-    stream, block, sizes = Enhancer(8000, **options), mixed(speech(2, 8000)), []
+    # Whole pieces of studio's, so that it holds as much after each block.
+    stream, block, sizes = Enhancer(8000, **options), np.resize(mixed(speech(2, 8000)), 1 << 16), []
     stream.process(block)
     tracemalloc.start()
-    for _ in range(8):
+    for _ in range(5):
         stream.process(block)
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[-1] - sizes[1] < block.nbytes / 4
+    assert sizes[-1] - sizes[2] < block.nbytes / 16
 
 
 @over(EVERY)

@@ -1,125 +1,80 @@
-"""How kernels are compiled, and where the machine code is kept.
+"""How kernels are compiled. On an untested version of numba they go through its public interface alone."""
 
-Numba's own cache raises on a read-only install and on a truncated file, and misses an edit to a
-kernel in another file. This one is keyed on all the kernels' sources, and is never needed.
-"""
-
-import hashlib
-import logging
-import os
-import pickle
-import sys
-import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import serialize
-from numba.core.caching import NullCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
-from numba.core.runtime import rtsys
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Full fastmath would break comparisons with NaN. Without the runtime, a view costs no reference count.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+_TESTED = numba.__version__.startswith("0.68.")
+# Full fastmath would break comparisons with NaN.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_STAGE_OPTIONS: dict[str, Any] = {"forceinline": True}
+if _TESTED:
+    from . import internals
 
-log = logging.getLogger(__name__)
+    _OPTIONS |= {"no_cfunc_wrapper": True, "_nrt": False}  # without the runtime, a view costs no reference count
+    _STAGE_OPTIONS |= {"no_cpython_wrapper": True, "pipeline_class": internals.StageCompiler}
+
+WIDE_REGISTERS = "+avx512bw" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, and free of the GIL."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _MachineCode(f"{function.__module__}.{function.__name__}")
+    if _TESTED:
+        dispatcher._cache = internals.MachineCode(f"{function.__module__}.{function.__name__}")
+    elif folder := cache_folder():
+        # Numba's own place is read-only in many installs, and it misses an edit to a stage in another file.
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        dispatcher.enable_caching()
+        numba.config.CACHE_DIR = usual
     return cast(Function, dispatcher)
 
 
 def stage(function: Function) -> Function:
     """Compile a function into the kernels that call it."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, "pipeline_class": _StageCompiler}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_STAGE_OPTIONS, **_OPTIONS)(function))
 
 
-class StageCode(JITCodeLibrary):  # type: ignore[misc]
-    """Left as IR, to be optimised once, in its kernel.
+def shared_code(name: str, arguments: Sequence[Any], emit: Callable[..., None]) -> Any:
+    """A function for kernels, written as LLVM code by `emit(builder, *arguments)`, once for all its callers."""
 
-    Numba would also make machine code for each stage alone. That is slow, and a first run would call
-    those copies, which round differently from the ones in the cache.
-    """
+    @cache
+    def written(context: Any) -> tuple[Any, Any]:
+        module = context.create_module(name)
+        kind = ir.FunctionType(ir.VoidType(), [context.get_value_type(each) for each in arguments])
+        function = ir.Function(module, kind, name)
+        function.attributes.add("noinline")
+        body = ir.IRBuilder(function.append_basic_block())
+        values = [
+            context.make_array(each)(context, body, value) if isinstance(each, types.Array) else value
+            for each, value in zip(arguments, function.args, strict=True)
+        ]
+        emit(body, *values)
+        body.ret_void()
+        code = internals.StageCode(context.codegen(), name) if _TESTED else context.codegen().create_library(name)
+        code.add_ir_module(module)
+        return code, kind
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
+    def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+        code, kind = written(context)
+        context.add_linking_libs([code])
+        given = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], arguments, strict=True)
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, name), [context.cast(builder, *each) for each in given]
+        )
+        return context.get_dummy_value()
 
-    def _optimize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # keeps a copy for the callers
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"
+    def typer(_context: Any, *given: Any) -> Any:
+        return types.none(types.StarArgTuple.from_types(given)), generate
 
-
-class _StageCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
-        super().__init__(typing, target, StageCode(target.codegen(), "stage"), *rest)
-
-
-@cache
-def _folder() -> Path | None:
-    """The first cache folder that is ours alone; what it holds is run as code."""
-    user = os.getuid() if hasattr(os, "getuid") else None
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for folder in Path(home, "denoise"), Path(tempfile.gettempdir(), f"denoise-cache-{user}"):
-        with suppress(OSError):
-            if folder.is_absolute():
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                status = folder.lstat()
-                private = user is None or (status.st_uid == user and not status.st_mode & 0o022)
-                if private and os.access(folder, os.W_OK):
-                    return folder
-    return None
-
-
-@cache
-def _sources() -> bytes:
-    return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-
-
-class _MachineCode(NullCache):  # type: ignore[misc]
-    """One file for each kernel, signature, processor and version, written whole or not at all."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def _path(self, signature: Any, codegen: Any) -> Path | None:
-        layout = [getattr(argument, "key", argument) for argument in signature]
-        key = repr((self.name, layout, codegen.magic_tuple(), numba.__version__, sys.version))
-        folder = _folder()
-        return folder and folder / hashlib.sha256(key.encode() + _sources()).hexdigest()[:32]
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if path := self._path(sig, target_context.codegen()):
-            with suppress(OSError):
-                stored = path.read_bytes()
-                if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-                    # All that loaded code needs; numba's full refresh would take a third of a second.
-                    rtsys.initialize(target_context)
-                    return CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
-        log.info("compiling for this machine, once; this takes a few seconds")
-        return None
-
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        if path := self._path(sig, cres.codegen):
-            code = serialize.dumps(cres._reduce())
-            with suppress(OSError):
-                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-                    partial.write(hashlib.sha256(code).digest() + code)
-                os.replace(partial.name, path)
+    return intrinsic(typer)

@@ -1,32 +1,30 @@
-"""The one matrix product, and small vector helpers.
+"""The matrix product in float32, and small vector helpers.
 
 BLAS costs too much per call on one frame, and rounds differently as the number of rows changes.
 Here every output is summed in the same order, so results do not depend on the block size.
 """
 
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ..arrays import Array
-from .jit import StageCode, stage
+from .jit import WIDE_REGISTERS, shared_code, stage
 from .scalar import ZERO, Real, float_bits
 
-_MATRIX = types.Array(types.float32, 2, "A")
+MATRIX = types.Array(types.float32, 2, "A")
 # (rows, columns) of sums that stay in registers, best first. Narrow tiles finish off any shape.
-_WIDE_REGISTERS = binding.get_host_cpu_features().get("avx512f", False)
 _TILES = {
-    4: (64, 48, 32, 16, 1) if _WIDE_REGISTERS else (16, 1),
-    1: (128, 80, 64, 16, 1) if _WIDE_REGISTERS else (64, 16, 1),
+    4: (64, 48, 32, 16, 1) if WIDE_REGISTERS else (16, 1),
+    1: (128, 80, 64, 16, 1) if WIDE_REGISTERS else (64, 16, 1),
 }
 
 
-def _emit_tile(builder: Any, matrices: list[Any], row: Any, column: Any, rows: int, width: int) -> None:
+def _emit_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any, rows: int, width: int) -> None:
     """Write the LLVM code for one tile; LLVM splits the vectors to fit the processor."""
     left, right, start, out = matrices
     lanes = min(width, 16)
@@ -63,8 +61,7 @@ def _emit_tile(builder: Any, matrices: list[Any], row: Any, column: Any, rows: i
             builder.store(builder.load(running), at, align=4)
 
 
-def _emit_product(context: Any, builder: Any, values: Any) -> None:
-    matrices = [context.make_array(_MATRIX)(context, builder, value) for value in values]
+def _emit_product(builder: Any, *matrices: Any) -> None:
     height, length = cgutils.unpack_tuple(builder, matrices[-1].shape)
 
     def cover(total: Any, begin: Any, size: int) -> Any:
@@ -85,37 +82,11 @@ def _emit_product(context: Any, builder: Any, values: Any) -> None:
         top = bottom
 
 
-@cache
-def _product_code(context: Any) -> tuple[StageCode, Any]:
-    """Written once for all callers; it is the largest part of any kernel."""
-    module, kind = (
-        context.create_module("affine"),
-        ir.FunctionType(ir.VoidType(), [context.get_value_type(_MATRIX)] * 4),
-    )
-    function = ir.Function(module, kind, "denoise_affine")
-    function.attributes.add("noinline")
-    body = ir.IRBuilder(function.append_basic_block())
-    _emit_product(context, body, function.args)
-    body.ret_void()
-    code = StageCode(context.codegen(), "affine")
-    code.add_ir_module(module)
-    return code, kind
+affine = shared_code("denoise_affine", [MATRIX] * 4, _emit_product)
+"""(left, right, start, out): out = start + left @ right, in float32. A `start` of one row serves every row.
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def affine(_context: Any, left: Any, right: Any, start: Any, out: Any) -> Any:
-    """out = start + left @ right, for float32 matrices. A `start` of one row serves every row.
-
-    `left` may have any strides; the others need contiguous rows. `start` may be `out`.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        code, kind = _product_code(context)
-        context.add_linking_libs([code])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "denoise_affine"), arguments)
-        return context.get_dummy_value()
-
-    return types.none(*[_MATRIX] * 4), generate
+`left` may have any strides; the others need contiguous rows. `start` may be `out`.
+"""
 
 
 @stage

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 # name: (module.Class, summary). Modules are imported on use, so that --help does not wait for numba.
 METHODS = {
-    "nmf-net": ("nmf_net.NmfNet", "Online NMF with a small learned gain stage: the best quality"),
+    "studio": ("studio.Studio", "A full-band network that hears 9 s at once: the best sound"),
+    "nmf-net": ("nmf_net.NmfNet", "Online NMF with a small network: for live streams, and ten times as fast"),
     "nmf-online": ("nmf_online.NmfOnline", "Local-sparsity online NMF: the fastest that learns the noise"),
     "mt-bcs": ("mt_bcs.MtBcs", "Multi-task Bayesian compressive sensing over a K-SVD dictionary"),
     "nmf-sparse": ("nmf_baselines.NmfSparse", "Baseline: sparse NMF with fixed dictionaries"),
@@ -21,7 +22,7 @@ METHODS = {
     "mmse": ("mmse.Mmse", "Baseline: MMSE amplitude estimation"),
     "specsub": ("specsub.Specsub", "Baseline: multi-band spectral subtraction"),
 }
-DEFAULT = "nmf-net"
+DEFAULT = "studio"
 
 
 def method_class(name: str) -> "type[Method]":

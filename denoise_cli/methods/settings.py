@@ -39,6 +39,9 @@ class Setting:
         return value
 
 
+STRENGTH = {"strength": Setting(1, 0.1, 4.0, "Power of the gain: less keeps more speech, more removes more noise")}
+
+
 def resolve(table: Mapping[str, Setting], preset: str, changes: Mapping[str, float | str]) -> Record:
     values = {name: setting.default(preset) for name, setting in table.items()}
     for name, given in changes.items():

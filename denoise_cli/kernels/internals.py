@@ -1,0 +1,76 @@
+"""Shortcuts through numba's internals, for the versions that they were tested on.
+
+They halve a first run, and take a third of a second off every other.
+"""
+
+import hashlib
+import logging
+import os
+import pickle
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
+from numba.core.runtime import rtsys
+
+from .cache import cache_folder
+
+log = logging.getLogger(__name__)
+
+
+class StageCode(JITCodeLibrary):  # type: ignore[misc]
+    """Left as IR, to be optimised once, in its kernel.
+
+    Numba would also make machine code for each stage alone. That is slow, and a first run would call
+    those copies, which round differently from the ones in the cache.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class StageCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
+        super().__init__(typing, target, StageCode(target.codegen(), "stage"), *rest)
+
+
+class MachineCode(NullCache):  # type: ignore[misc]
+    """One file for each kernel, signature and processor, written whole or not at all."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        layout = [getattr(argument, "key", argument) for argument in signature]
+        key, folder = repr((self.name, layout, codegen.magic_tuple())), cache_folder()
+        return folder and folder / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if path := self._path(sig, target_context.codegen()):
+            with suppress(OSError):
+                stored = path.read_bytes()
+                if hashlib.sha256(stored[32:]).digest() == stored[:32]:
+                    rtsys.initialize(target_context)  # all that loaded code needs of numba's slow refresh
+                    return CompileResult._rebuild(target_context, *pickle.loads(stored[32:]))
+        log.info("compiling for this machine, once; this takes a few seconds")
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if path := self._path(sig, cres.codegen):
+            code = serialize.dumps(cres._reduce())
+            with suppress(OSError):
+                with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
+                    partial.write(hashlib.sha256(code).digest() + code)
+                os.replace(partial.name, path)

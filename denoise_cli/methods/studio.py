@@ -1,0 +1,131 @@
+"""A full-band network that hears about 9 s at once, both ways in time, and filters each bin with its neighbours.
+
+The recording is cut into pieces, which are denoised alone, with a margin either side, and cross-faded.
+It keeps every clear voice, wanted or not, and takes a tone of perfectly steady pitch for a machine.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import cache, partial
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..arrays import Array, Backlog, joined, zeros
+from ..dictionary.weights import shipped_weights
+from ..kernels.studio import LOW_BINS
+from ..spectral.stft import Frames, audible, power_of
+from .base import Estimator, Method, Setup
+from .settings import STRENGTH
+from .studio_network import Network
+
+PIECE, MARGIN = 512, 32  # frames
+_PAUSE = 12  # frames of digital silence that end a piece: longer than a lost packet or a closed stop consonant
+_MEMORY = 96  # frames from before such a pause that the next piece hears first
+_SAMPLE = 96  # frames of the noise sample that every piece hears first
+_VOICE = slice(3, LOW_BINS)  # the bins that set the level: 94 Hz to 8 kHz
+
+
+@cache
+def _network() -> Network:
+    return Network(shipped_weights("studio").arrays, longest=_SAMPLE + _MEMORY + PIECE + 2 * MARGIN)
+
+
+class Studio(Method):
+    table = STRENGTH
+    teachable = dries = threaded = True
+    lookahead = PIECE + 2 * MARGIN + _PAUSE
+    pause = _PAUSE
+    opening = 1
+    max_reduction = 60.0
+
+    def prepare(self, rate: int) -> None:
+        self.tapped = min(self.framing.bins(rate), LOW_BINS)
+
+    def start(self, setup: Setup) -> Estimator:
+        return _Pieces(self, setup)
+
+
+class _Pieces:
+    """One channel. A stretch of sound is cut into pieces from its start, so the cuts do not depend on the blocks."""
+
+    def __init__(self, method: Studio, setup: Setup) -> None:
+        sample = None if setup.sample is None else _excerpt(setup.sample, setup.opening.spectra.shape[1])
+        self._denoise = partial(_piece_filters, _network(), sample, setup.dereverb, float(method.settings.strength))
+        self._spread, self._ahead, self._unchanged = setup.spread, setup.ahead, method.unchanged
+        self._memory = self._last = setup.opening.spectra[:0]  # from before a pause; the latest piece
+        self._waiting = Backlog(self._memory)
+        self._margin = self._memory  # the start of the next piece, which is the end of the last
+        self._silent = 0  # frames at the end of those waiting, which are in no piece unless sound follows
+        self._running: deque[Iterator[Array]] = deque()
+        self._fading, self._fading_shares = method.unchanged(0), zeros(0)  # the end of the last finished piece
+
+    def __call__(self, frames: Frames) -> Array:
+        self._waiting.add(frames.spectra)
+        sounding = np.flatnonzero(audible(frames.power))
+        self._silent = len(frames.power) - 1 - sounding[-1] if len(sounding) else self._silent + len(frames.power)
+        while len(self._waiting) - self._silent >= (wanted := PIECE if len(self._margin) else PIECE + MARGIN):
+            self._begin(wanted)
+        return joined([self._unchanged(0)] if len(self._running) <= self._ahead else self._finish(self._ahead))
+
+    def flush(self) -> Array:
+        if rest := len(self._waiting) - self._silent:
+            self._begin(rest)
+        answers = [*self._finish(0), self._fading, self._unchanged(self._silent)]
+        self._memory = np.concatenate((self._last, self._waiting.take(self._silent)))[-_MEMORY:]
+        self._margin, self._fading, self._silent = self._memory[:0], self._unchanged(0), 0
+        return joined(answers)
+
+    def _begin(self, count: int) -> None:
+        memory = self._memory[:0] if len(self._margin) else self._memory
+        self._last = np.concatenate((memory, self._margin, self._waiting.take(count)))
+        self._margin = self._last[-2 * MARGIN :]
+        self._running.append(iter(self._spread(self._denoise, [self._last], [len(memory)])))
+
+    def _finish(self, left_running: int) -> list[Array]:
+        """The filters of the oldest pieces, each faded into the one before, up to its last two margins."""
+        answers = []
+        while len(self._running) > left_running:
+            filters, overlap = next(self._running.popleft()), len(self._fading)
+            inward = np.minimum(np.arange(len(filters)), np.arange(len(filters))[::-1])
+            shares = (inward - MARGIN // 2).clip(1e-3, MARGIN).astype(np.float32)
+            if overlap:
+                earlier = self._fading_shares / (self._fading_shares + shares[:overlap])
+                filters[:overlap] += earlier[:, None] * (self._fading - filters[:overlap])
+            answers.append(filters[: -2 * MARGIN])
+            self._fading, self._fading_shares = filters[-2 * MARGIN :].copy(), shares[-2 * MARGIN :]
+        return answers
+
+
+def _piece_filters(
+    network: Network, sample: Array | None, dry: bool, strength: float, spectra: Array, unwanted: int
+) -> Array:
+    """Filters for all but the first `unwanted` frames, which the network only hears."""
+    if sample is not None:
+        spectra, unwanted = np.concatenate((sample * _sample_gain(sample, spectra), spectra)), unwanted + len(sample)
+    voice = spectra[:, _VOICE].view(np.float32)
+    power = np.einsum("tk,tk->t", voice, voice).astype(np.float64) / (_VOICE.stop - _VOICE.start)
+    lifts = _lifts(power)
+    level = np.sqrt(np.mean(power * lifts**2) + 1e-30)
+    return network.filters(spectra, lifts, level, dry, strength)[unwanted:]
+
+
+def _lifts(power: Array) -> Array:
+    """A slow gain that brings quiet seconds within 20 dB of the loudest, or a far voice would be taken for noise."""
+    nearby = np.log(sliding_window_view(np.pad(power, 31), 63).max(axis=1) + 1e-30)
+    nearby = sliding_window_view(np.pad(nearby, 15, "edge"), 31).mean(axis=1)
+    lifts: Array = np.sqrt((0.01 * np.exp(nearby.max() - nearby)).clip(1, 1e3))
+    return lifts
+
+
+def _excerpt(sample: Frames, bins: int) -> Array:
+    """The end of the noise sample, in the recording's bins."""
+    spectra = sample.spectra[-_SAMPLE:, :bins]
+    return np.pad(spectra, ((0, 0), (0, bins - spectra.shape[1])))
+
+
+def _sample_gain(sample: Array, spectra: Array) -> np.float32:
+    """A sample may be at any level. This one puts its quiet moments level with the piece's, in most bins."""
+    own, other = (power_of(each[:, _VOICE]) for each in (sample, spectra))
+    own, other = (np.quantile(each[audible(each)], 0.1, axis=0) for each in (own, other))
+    return np.float32(np.sqrt(np.quantile(other[own > 0] / own[own > 0], 0.3)))

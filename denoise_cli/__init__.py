@@ -7,9 +7,10 @@ from .errors import DenoiseError, UsageError
 
 if TYPE_CHECKING:
     from .stream.enhancer import Enhancer, enhance
+    from .stream.options import Options
 
 __version__ = "0.1.0"
-__all__ = ["DenoiseError", "Enhancer", "UsageError", "enhance"]
+__all__ = ["DenoiseError", "Enhancer", "Options", "UsageError", "enhance"]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,3 +18,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module(".stream.enhancer", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -73,6 +73,6 @@ def test_a_sample_at_any_rate_teaches_the_noise(method, sample_rate):
 @pytest.mark.parametrize("method", ["nmf-net", "nmf-online"])
 def test_a_sample_counts_at_any_level_and_for_its_own_channel(method):
     noisy, samples = mixed(speech(2)), np.c_[hiss(RATE, 5), beeps(RATE)]
-    both = enhance(np.c_[noisy, noisy], RATE, method, noise=samples)
+    both = enhance(np.c_[noisy, noisy], RATE, method, noise=samples, link_channels=False)
     assert snr(both[:, 0], enhance(noisy, RATE, method, noise=1e-3 * samples[:, 0])) > 50
     assert snr(both[:, 0], both[:, 1]) < 40

@@ -5,11 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from ..arrays import Array
+from ..audio.formats import Encoding
+from ..audio.pcm import bits
 from ..audio.source import Source
 from ..plots import Spectrogram
-from ..stream.enhancer import Chain
+from ..stream.chain import Blocks, Chain
 from ..stream.options import Options
 from .result import Result
+from .triage import Triage
 
 _SHARED_BLOCK = 1 << 18  # frames; threads hand the GIL over at every kernel, so longer blocks lose less
 
@@ -21,10 +24,22 @@ class Sinks:
     output: Callable[[Array], None] | None = None
     residual: Callable[[Array], None] | None = None
     pictures: tuple[Spectrogram, ...] = ()  # before and after
+    original: Callable[[Array], None] | None = None  # the input, for a preview
+    encoding: Encoding | None = None  # the output's
 
-    def write(self, before: Array, after: Array) -> None:
-        if self.output:
-            self.output(after)
+    @property
+    def full_scale(self) -> float | None:
+        """The largest sample that the output can hold, if there is one."""
+        return 1 - 2.0 ** (1 - bits(self.encoding.subtype)) if self.encoding and not self.encoding.holds_overs else None
+
+    def write(self, blocks: Blocks) -> None:
+        before, after, output = blocks
+        if self.output and len(output):
+            self.output(output)
+        if not len(before):
+            return
+        if self.original:
+            self.original(before)
         if self.residual:
             self.residual(before - after)
         for picture, block in zip(self.pictures, (before, after), strict=False):
@@ -46,15 +61,21 @@ def denoise_track(
     with ThreadPoolExecutor(threads) as pool:
         if threads > 1:
             options = replace(options, spread=pool.map, ahead=threads)
-        chain, frames = Chain(source.rate, source.channels, options), 0
-        for before, after in _through(chain, blocks):
-            sinks.write(before, after)
-            frames += len(after)
-            advance(len(after) / source.frames if source.frames else 0)
-    result.notes += dict.fromkeys(chain.remarks)
+        chain, frames = Chain(source.rate, source.channels, options, sinks.full_scale), 0
+        triage = Triage(source.rate, source.channels, options.depth)
+        for done in _through(chain, blocks):
+            sinks.write(done)
+            triage.add(done.before, done.after)
+            frames += len(done.after)
+            advance(len(done.after) / source.frames if source.frames else 0)
+    result.notes += chain.remarks
+    triage.report(result)
     result.audio_seconds += frames / source.rate
 
 
-def _through(chain: Chain, blocks: Iterator[Array]) -> Iterator[tuple[Array, Array]]:
-    yield from map(chain.process, blocks)
-    yield chain.flush()
+def _through(chain: Chain, blocks: Iterator[Array]) -> Iterator[Blocks]:
+    for block in blocks:
+        yield chain.process(block)
+        if chain.has_enough:
+            break
+    yield from chain.drain()

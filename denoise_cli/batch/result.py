@@ -12,4 +12,8 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     audio_seconds: float = 0.0
+    missing_seconds: float = 0.0
     elapsed_seconds: float = 0.0
+    estimated_snr: float | None = None
+    removed_db: float | None = None
+    speech_share: float | None = None

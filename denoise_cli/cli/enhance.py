@@ -4,6 +4,7 @@ import math
 import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +14,7 @@ from ..errors import DenoiseError, UsageError
 from ..limits import NOISE_SAMPLE_SECONDS, check_layout
 from ..methods import DEFAULT, METHODS
 from .console import FAILED, abandon_output, hush, progress, say
-from .options import Jobs, Overwrite, Preset
+from .options import JOBS_HELP, OVERWRITE_HELP, Preset
 from .summary import report
 
 if TYPE_CHECKING:
@@ -23,11 +24,22 @@ if TYPE_CHECKING:
 NAME = "enhance"
 EXAMPLES = """
   denoise enhance noisy.wav                          writes noisy.enhanced.wav
+  denoise enhance talk.mp4                           writes talk.enhanced.mp4
+  denoise enhance show.wav --preview 60:80           20 s to compare by ear
+  denoise enhance show.wav --loudness -16 -o ep.mp3  a finished podcast
   denoise enhance calls/ -o clean/ --skip-existing   a tree, resumably
-  denoise enhance talk.flac --noise-range 0:3        its first 3 s are noise alone
+  denoise enhance clips/ --rate 16000 --mono --json  for a recogniser
   ffmpeg -i talk.mp4 -f wav - | denoise enhance - | sox -t wav - talk.flac"""
 
-_option = typer.Option
+# The help lists the flags under these headings.
+_files = partial(typer.Option, rich_help_panel="Where the results go")
+_amount = partial(typer.Option, rich_help_panel="What to remove")
+_checking = partial(typer.Option, rich_help_panel="Checking the result")
+_finishing = partial(typer.Option, rich_help_panel="Finishing")
+_formats = partial(typer.Option, rich_help_panel="Formats and pipes")
+_methods = partial(typer.Option, rich_help_panel="Methods")
+_batches = partial(typer.Option, rich_help_panel="Many files")
+_SPAN = "START:END"
 
 
 def run(
@@ -36,11 +48,64 @@ def run(
     ] = None,
     output: Annotated[
         str | None,
-        _option("-o", "--output", metavar="PATH", help="A file, a folder or -.  [default: NAME.enhanced.EXT]"),
+        _files("-o", "--output", metavar="PATH", help="A file, a folder or -.  [default: NAME.enhanced.EXT]"),
     ] = None,
+    overwrite: Annotated[bool, _files("--overwrite", help=OVERWRITE_HELP)] = False,
+    strength: Annotated[
+        float | None,
+        _amount(metavar="S", help="Try 0.7 to keep more of the sound, or 1.5 to remove more.  [default: 1]"),
+    ] = None,
+    max_reduction: Annotated[
+        float | None, _amount(min=0, metavar="DB", help="Turn nothing down by more than this; 0 returns the input.")
+    ] = None,
+    dereverb: Annotated[bool, _amount("--dereverb", help="Remove the room's echo too.")] = False,
+    declip: Annotated[bool, _amount("--declip", help="Rebuild the peaks of a recording that was clipped.")] = False,
+    no_dehum: Annotated[bool, _amount("--no-dehum", help="Do not look for mains hum.")] = False,
+    keep: Annotated[
+        list[str] | None, _amount(metavar=_SPAN, help="Leave these seconds as they are. Can be repeated.")
+    ] = None,
+    noise: Annotated[
+        Path | None, _amount(metavar="FILE", help="A recording of the noise alone, to learn it from.")
+    ] = None,
+    noise_range: Annotated[
+        str | None, _amount(metavar=_SPAN, help="Seconds of each input that hold noise alone.")
+    ] = None,
+    preview: Annotated[
+        str | None, _checking(metavar=_SPAN, help="Write only these seconds: before, after and what was removed.")
+    ] = None,
+    residual: Annotated[str | None, _checking(metavar="PATH", help="Also write what was removed.")] = None,
+    plot: Annotated[str | None, _checking(metavar="PATH", help="Also draw spectrograms before and after.")] = None,
+    as_json: Annotated[
+        bool, _checking("--json", help="Print a JSON object for each file, with its estimated SNR.")
+    ] = False,
+    loudness: Annotated[
+        float | None, _finishing(metavar="LUFS", help="Set the loudness: -16 for a podcast, -23 for broadcast.")
+    ] = None,
+    true_peak: Annotated[
+        float | None, _finishing(metavar="DBTP", help="Keep peaks under this.  [default with --loudness: -1]")
+    ] = None,
+    rate: Annotated[int | None, _finishing(metavar="HZ", help="Change the sample rate.")] = None,
+    mono: Annotated[bool, _finishing("--mono", help="Mix the channels into one.")] = False,
+    channel: Annotated[int | None, _finishing(metavar="N", help="Write only this channel, counted from 1.")] = None,
+    extension: Annotated[
+        str | None,
+        _formats(
+            "--format",
+            metavar="EXT",
+            help="wav, flac, mp3, ogg, opus, m4a, mp4, mov, mkv, webm, aiff, w64, rf64, caf or au.",
+        ),
+    ] = None,
+    subtype: Annotated[str | None, _formats(metavar="NAME", help="Sample format: PCM_16, PCM_24, FLOAT...")] = None,
+    bitrate: Annotated[
+        int | None, _formats(min=6, max=2048, metavar="KBPS", help="For MP3, AAC, Opus and other lossy output.")
+    ] = None,
+    raw: Annotated[
+        str | None, _formats(metavar="RATE:CHANNELS:SUBTYPE", help="The input has no header, as in 16000:1:PCM_16.")
+    ] = None,
+    live: Annotated[bool, _formats("--live", help="In a pipe, do not wait for the first second of sound.")] = False,
     method: Annotated[
         str | None,
-        _option(
+        _methods(
             "-m",
             "--method",
             metavar="METHOD",
@@ -48,48 +113,28 @@ def run(
             autocompletion=lambda: list(METHODS),
         ),
     ] = None,
-    jobs: Jobs = None,
-    max_reduction: Annotated[
-        float | None, _option(min=0, metavar="DB", help="Turn nothing down by more than this; 0 returns the input.")
-    ] = None,
-    noise: Annotated[Path | None, _option(help="A recording of the noise alone, to learn it from.")] = None,
-    noise_range: Annotated[
-        str | None, _option(metavar="START:END", help="Seconds of each input that hold noise alone.")
+    preset: Annotated[Preset, _methods(help="paper: the method as published, repaired.")] = Preset.tuned,
+    changes: Annotated[
+        list[str] | None, _methods("--set", metavar="KEY=VALUE", help="Change a setting; denoise info lists them.")
     ] = None,
     dictionaries: Annotated[
-        list[Path] | None, _option("--dict", help="From train-dict; replaces the shipped one of its role.")
+        list[Path] | None,
+        _methods("--dict", metavar="FILE", help="From train-dict; replaces the shipped one of its role."),
     ] = None,
-    preset: Annotated[Preset, _option(help="paper: the method as published, repaired.")] = Preset.tuned,
-    changes: Annotated[
-        list[str] | None, _option("--set", metavar="KEY=VALUE", help="Change a setting; denoise info lists them.")
-    ] = None,
-    dereverb: Annotated[bool, _option("--dereverb", help="Remove the room's echo too.")] = False,
     link_channels: Annotated[
         bool | None,
-        _option(
+        _methods(
             "--link-channels/--no-link-channels",
             help="One filter for all channels, or one each.  [default: shared while they carry the same voice]",
         ),
     ] = None,
-    live: Annotated[bool, _option("--live", help="In a pipe, do not wait for the first second of sound.")] = False,
-    extension: Annotated[
-        str | None, _option("--format", metavar="EXT", help="wav, flac, mp3, ogg, opus, aiff, w64, rf64, caf or au.")
-    ] = None,
-    subtype: Annotated[str | None, _option(metavar="NAME", help="Sample format: PCM_16, PCM_24, FLOAT...")] = None,
-    bitrate: Annotated[int | None, _option(min=6, max=2048, metavar="KBPS", help="For MP3, Ogg and Opus.")] = None,
-    raw: Annotated[
-        str | None, _option(metavar="RATE:CHANNELS:SUBTYPE", help="The input has no header, as in 16000:1:PCM_16.")
-    ] = None,
-    residual: Annotated[str | None, _option(metavar="PATH", help="Also write what was removed.")] = None,
-    plot: Annotated[str | None, _option(metavar="PATH", help="Also draw spectrograms before and after.")] = None,
-    overwrite: Overwrite = False,
-    skip_existing: Annotated[bool, _option("--skip-existing", help="Keep outputs that exist: resumes a run.")] = False,
+    skip_existing: Annotated[bool, _batches("--skip-existing", help="Keep outputs that exist: resumes a run.")] = False,
     files_from: Annotated[
-        Path | None, _option(metavar="LIST", help="More inputs, one a line; - reads them from standard input.")
+        Path | None, _batches(metavar="LIST", help="More inputs, one a line; - reads them from standard input.")
     ] = None,
-    dask: Annotated[str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    as_json: Annotated[bool, _option("--json", help="Print a JSON object for each file.")] = False,
-    quiet: Annotated[bool, _option("-q", "--quiet", help="Say only warnings and errors.")] = False,
+    jobs: Annotated[int | None, _batches("-j", "--jobs", min=1, metavar="N", help=JOBS_HELP)] = None,
+    dask: Annotated[str | None, _batches(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    quiet: Annotated[bool, _batches("-q", "--quiet", help="Say only warnings and errors.")] = False,
 ) -> None:
     """Remove noise from recordings of speech."""
     from ..audio.formats import checked_extension, checked_subtype
@@ -108,6 +153,7 @@ def run(
         ("" in (output, residual, plot), "an output path is empty"),
         (overwrite and skip_existing, "--overwrite and --skip-existing exclude each other"),
         (noise and noise_range, "--noise and --noise-range exclude each other"),
+        (mono and channel is not None, "--mono and --channel exclude each other"),
         (piped_in and (len(given) > 1 or files_from), "- cannot be mixed with other inputs"),
         (piped_in and noise_range, "--noise-range needs a file, not a pipe; use --noise"),
         (piped_out and as_json, "--json and the audio cannot share standard output; name a file with -o"),
@@ -128,12 +174,22 @@ def run(
         dereverb=dereverb,
         link_channels=link_channels,
         live=live,
+        strength=strength,
+        dehum=not no_dehum,
+        declip=declip,
+        keep=[_span("--keep", span) for span in keep or []],
+        preview=None if preview is None else _span("--preview", preview),
+        mono=mono,
+        channel=channel,
+        output_rate=rate,
+        loudness=loudness,
+        true_peak=true_peak,
     )
     if noise or noise_range:
         engine.check_teachable()
     options = Options(
         _prepared(engine, noise),
-        noise_range=_span(noise_range) if noise_range else None,
+        noise_range=_span("--noise-range", noise_range) if noise_range else None,
         raw=_raw_encoding(raw) if raw else None,
         subtype=subtype and checked_subtype(subtype),
         kbps=bitrate,
@@ -166,13 +222,13 @@ def _settings(changes: list[str]) -> dict[str, str]:
     return {key.strip(): value for key, _, value in (change.partition("=") for change in changes)}
 
 
-def _span(text: str) -> tuple[float, float]:
+def _span(flag: str, text: str) -> tuple[float, float]:
     try:
         start, end = (float(part or default) for part, default in zip(text.split(":"), (0, math.inf), strict=True))
     except ValueError:
         start = end = math.nan
     if not 0 <= start < end:
-        raise UsageError(f"--noise-range takes START:END in seconds, as in 0:2.5, not {text!r}")
+        raise UsageError(f"{flag} takes START:END in seconds, as in 0:2.5, not {text!r}")
     return start, end
 
 
@@ -193,14 +249,14 @@ def _raw_encoding(text: str) -> "Encoding":
 def _prepared(engine: "EngineOptions", noise: Path | None) -> "EngineOptions":
     """The options with the noise sample read, and all of them tried once, before any work."""
     from ..audio.reader import open_audio
-    from ..stream.enhancer import Chain
+    from ..stream.chain import Chain
 
-    Chain(16000, 1, engine)
+    Chain(16000, engine.channel or 1, engine)
     if noise:
         with open_audio(noise) as source:
             sample = source.excerpt(0, NOISE_SAMPLE_SECONDS * source.rate)
             engine = replace(engine, noise=sample, noise_rate=source.rate)
-            Chain(16000, 1, engine)
+            Chain(16000, engine.channel or 1, engine)
         for warning in source.warnings:
             say(f"warning: {noise}: {warning}")
     return engine

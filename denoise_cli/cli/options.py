@@ -1,10 +1,11 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the way that the help lists them."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 
 class Preset(StrEnum):
@@ -12,7 +13,22 @@ class Preset(StrEnum):
     paper = "paper"
 
 
-Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, help="Cores to use.  [default: all]")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist. Never an input.")]
+class GroupedCommand(TyperCommand):
+    """Lists the flags under their `rich_help_panel` headings. Typer would need rich, which is slow to load."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                heading = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
+                groups.setdefault(heading, []).append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+JOBS_HELP, OVERWRITE_HELP = "Cores to use.  [default: all]", "Replace outputs that exist. Never an input."
+Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, help=JOBS_HELP)]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help=OVERWRITE_HELP)]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 AtomPlot = Annotated[Path | None, typer.Option("--plot", help="Draw the atoms: a .png, .svg or .pdf file.")]

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
 from ..dictionary.file import Dictionary, load
-from ..errors import UsageError
+from ..errors import DenoiseError, UsageError
+from ..limits import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from ..methods import default_for, method_class
 from ..methods.base import Method, Spread
 from .samples import checked, columns
+
+Span = tuple[float, float]  # start and end, in seconds
 
 
 @dataclass(kw_only=True)
@@ -19,6 +23,8 @@ class Options:
     Attributes:
         method: A name from `denoise info`. The default is "studio"; with `dictionaries`, the method that takes them.
         preset: "tuned", or "paper" for the methods that have one.
+        strength: Under 1 keeps more of both speech and noise, and over 1 removes more. It is short for the
+            setting of that name, which the methods with a network have.
         settings: Changes to the method's settings, by name.
         dictionaries: Files from `denoise train-dict`, to use in place of the shipped ones.
         max_reduction: The most that anything is turned down, in dB. The default is the method's own.
@@ -29,12 +35,22 @@ class Options:
         link_channels: True gives every channel the same filter, and False treats each alone. By
             default, channels share a filter while they carry the same voice.
         live: Do not wait for the first second of sound, so that the latency holds from the first sample.
+        dehum: Remove mains hum, if there is any. The "paper" preset never does.
+        declip: Rebuild the peaks of a recording that was clipped.
+        keep: Spans to leave as they are, each (start, end) in seconds.
+        preview: Denoise and return only this span, (start, end) in seconds.
+        mono: Mix the channels into one.
+        channel: Return only this channel, counted from 1.
+        output_rate: Change the sample rate to this.
+        loudness: Set the integrated loudness to this, in LUFS. No output comes until the stream ends.
+        true_peak: Keep true peaks under this, in dBTP. With `loudness`, the default is -1.
         spread: A function like `map`, such as a thread pool's, to run the work on several threads.
         ahead: How many of studio's pieces `spread` may work on between calls. Each adds a piece to the latency.
     """
 
     method: str | None = None
     preset: str = "tuned"
+    strength: float | None = None
     settings: Mapping[str, float | str] = field(default_factory=dict)
     dictionaries: Sequence[Dictionary | PathLike[str] | str] = ()
     max_reduction: float | None = None
@@ -43,6 +59,15 @@ class Options:
     dereverb: bool = False
     link_channels: bool | None = None
     live: bool = False
+    dehum: bool = True
+    declip: bool = False
+    keep: Sequence[Span] = ()
+    preview: Span | None = None
+    mono: bool = False
+    channel: int | None = None
+    output_rate: int | None = None
+    loudness: float | None = None
+    true_peak: float | None = None
     spread: Spread = map
     ahead: int = 0
 
@@ -59,6 +84,29 @@ class Options:
         if self.noise is not None:
             self.check_teachable()
             self.noise = checked(columns(self.noise))
+        if self.strength is not None:
+            if "strength" not in self._kind.table:
+                raise UsageError(f"{self.method} has no strength; limit its reduction instead, or use studio")
+            self.settings = {**self.settings, "strength": self.strength}
+        if self.mono and self.channel is not None:
+            raise UsageError("ask for either a mono mix or one channel, not both")
+        _check_range("the channel", self.channel, 1, MAX_CHANNELS, whole=True)
+        _check_range("the output's rate in Hz", self.output_rate, MIN_RATE, MAX_RATE, whole=True)
+        _check_range("the loudness in LUFS", self.loudness, -60, -5)
+        _check_range("the true peak in dBTP", self.true_peak, -40, 0)
+        self.keep = [_span("a span to keep", span) for span in self.keep]
+        self.preview = None if self.preview is None else _span("the preview", self.preview)
+
+    @property
+    def depth(self) -> float:
+        """The share of what could be removed that `max_reduction` lets go."""
+        return 1.0 if self.max_reduction is None else 1 - 10 ** (-self.max_reduction / 20)
+
+    def output_layout(self, rate: int, channels: int) -> tuple[int, int]:
+        """The output's rate and channel count, for an input with these."""
+        if (self.channel or 1) > channels:
+            raise DenoiseError(f"there is no channel {self.channel}; the recording has {channels}")
+        return int(self.output_rate or rate), 1 if self.mono or self.channel else channels
 
     def check_teachable(self) -> None:
         if not self._kind.teachable:
@@ -66,3 +114,18 @@ class Options:
 
     def build(self, rate: int) -> Method:
         return self._kind(rate, self.preset, self.settings, self._loaded)
+
+
+def _check_range(name: str, value: float | None, low: float, high: float, whole: bool = False) -> None:
+    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+        raise UsageError(f"{name} must be a {'whole ' * whole}number from {low} to {high}, not {value!r}")
+
+
+def _span(name: str, given: Any) -> Span:
+    try:
+        start, end = map(float, given)
+    except (TypeError, ValueError):
+        start = end = 0
+    if not 0 <= start < end:
+        raise UsageError(f"{name} must be (start, end) in seconds, as in (0, 12.5), not {given!r}")
+    return start, end

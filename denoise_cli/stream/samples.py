@@ -1,5 +1,7 @@
 """Checking the arrays that a caller gives us."""
 
+from os import PathLike, fspath
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,8 +10,17 @@ from ..errors import DenoiseError, UsageError
 from ..limits import MAX_AMPLITUDE, MAX_CHANNELS
 
 
+def _array(audio: ArrayLike) -> Array:
+    if isinstance(audio, str | PathLike):
+        raise UsageError(
+            f"expected samples, not a path; read them with soundfile.read({fspath(audio)!r}), "
+            "or use the denoise command for files"
+        )
+    return np.asarray(audio)
+
+
 def checked(audio: ArrayLike) -> Array:
-    samples = np.asarray(audio)
+    samples = _array(audio)
     if samples.dtype.kind != "f":
         raise UsageError(f"samples must be floats, not {samples.dtype}; divide integer PCM by its full scale")
     if samples.ndim not in (1, 2):
@@ -21,7 +32,7 @@ def checked(audio: ArrayLike) -> Array:
 
 def columns(audio: ArrayLike) -> Array:
     """A whole recording as (samples, channels)."""
-    samples = np.asarray(audio)
+    samples = _array(audio)
     if samples.ndim == 2 and (samples.shape[1] > MAX_CHANNELS or samples.shape[1] > max(len(samples), 32)):
         raise UsageError(f"the shape {samples.shape} looks like (channels, samples); pass audio.T")
     return samples[:, None] if samples.ndim == 1 else samples if samples.ndim == 2 else checked(samples)

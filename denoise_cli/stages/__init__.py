@@ -1,0 +1,1 @@
+"""The steps around a method: repairs before it, and finishing after it. Each is one file."""

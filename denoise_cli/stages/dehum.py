@@ -1,0 +1,109 @@
+"""Taking mains hum out of one channel, under the speech too.
+
+Until hum is found, blocks pass untouched, and a short stretch is searched every few seconds. Once it is found,
+a tracker predicts it from the past alone. So only the opening is held back, which the method waits for anyway.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, Backlog, joined
+from . import hum_search
+from .base import no_samples
+from .hum_tracker import HumTracker
+
+_PAUSE_SECONDS = 5  # between searches
+_SILENT_ENERGY = 1e-19  # under this, float32 powers would lose their range
+
+
+class Dehum:
+    """`opening` is how many samples of the first sound to hold back: none, or at least enough for a search.
+
+    Hum in them is removed from the first sample, and more of them show better whether it is too faint to matter.
+    """
+
+    delay = 0
+
+    def __init__(self, rate: int, opening: int, remark: Callable[[str], object]) -> None:
+        self._rate, self._remark = rate, remark
+        self._stretch = int(hum_search.SECONDS * rate)
+        self._opening = opening and max(opening, self._stretch)  # 0 once it is over
+        self._gathered = Backlog(no_samples(1))
+        self._until_search, self._pause = 0, _PAUSE_SECONDS * rate
+        self._energy, self._heard = 0.0, 0
+        self._tracker: HumTracker | None = None
+        self._after_zero = False
+        self._waiting = no_samples(1)
+
+    def process(self, block: Array) -> Array:
+        if self._until_search >= len(block):
+            self._until_search -= len(block)
+            return block
+        self._waiting = np.concatenate((self._waiting, block)) if len(self._waiting) else block
+        parts = []
+        while len(self._waiting) > self._ends_in_a_lone_zero():
+            parts.append(self._subtract(self._tracker) if self._tracker else self._listen())
+        return joined(parts or [block[:0]])
+
+    def flush(self) -> Array:
+        if not (self._opening and len(self._gathered)):
+            return self._waiting
+        self._search()
+        rest, self._waiting = self._waiting, self._waiting[:0]
+        return np.concatenate((self.process(rest), self._waiting))
+
+    def _take(self, count: int) -> Array:
+        taken, self._waiting = self._waiting[:count], self._waiting[count:]
+        return taken
+
+    def _listen(self) -> Array:
+        """Pass samples on until the next stretch of sound, gather that, and search it."""
+        if self._until_search:
+            passed = self._take(self._until_search)
+            self._until_search -= len(passed)
+            return passed
+        if not (len(self._gathered) or self._waiting[0, 0]):
+            return self._take(int((self._waiting != 0).argmax()) or len(self._waiting))
+        opening, wanted = self._opening, self._opening or self._stretch
+        self._gathered.add(part := self._take(wanted - len(self._gathered)))
+        if len(self._gathered) == wanted:
+            self._search()
+        return part[:0] if opening else part
+
+    def _search(self) -> None:
+        gathered = self._gathered.take(len(self._gathered))
+        samples = np.ascontiguousarray(gathered[:, 0], np.float32)
+        self._energy, self._heard = self._energy + float(samples @ samples), self._heard + len(samples)
+        stretch, hertz = samples[: self._stretch], None
+        if len(stretch) == self._stretch and self._energy > _SILENT_ENERGY:
+            hertz = hum_search.find_hum(stretch, self._rate, self._energy / self._heard)
+        if hertz:
+            self._tracker = HumTracker(stretch, self._rate, hertz)
+            if not self._opening:
+                self._tracker(stretch)  # it has passed already
+            self._remark(f"it has mains hum at {round(hertz, -1):.0f} Hz")
+            self._pause = self._stretch // 4  # hum that is lost at a cut is soon found again
+        else:
+            self._until_search, self._pause = self._pause, min(2 * self._pause, _PAUSE_SECONDS * self._rate)
+        if self._opening:  # it was held back, and now goes the way of all later samples
+            self._until_search += 0 if hertz else len(gathered)
+            self._opening, self._waiting = 0, np.concatenate((gathered, self._waiting))
+
+    def _ends_in_a_lone_zero(self) -> bool:
+        """Such a sample waits for the next, which shows whether digital silence has begun."""
+        if not (self._tracker and len(self._waiting)) or self._waiting[-1, 0]:
+            return False
+        return bool(self._waiting[-2, 0]) if len(self._waiting) > 1 else not self._after_zero
+
+    def _subtract(self, tracker: HumTracker) -> Array:
+        wanted = len(self._waiting) - self._ends_in_a_lone_zero()
+        hum = tracker(self._waiting[:wanted, 0])
+        if len(hum) < wanted:
+            self._tracker = None
+        samples = self._take(len(hum))
+        if not samples.all():
+            zero = np.r_[self._after_zero, samples[:, 0] == 0, len(self._waiting) and not self._waiting[0, 0]] > 0
+            hum[zero[1:-1] & (zero[:-2] | zero[2:])] = 0
+        self._after_zero = bool(len(samples)) and not samples[-1, 0]
+        return samples - hum[:, None]

@@ -1,0 +1,86 @@
+"""Whether a short stretch of sound holds mains hum, and at what frequency.
+
+Hum is a sum of sinusoids at multiples of one frequency near 50 or 60 Hz, each of which keeps its level and
+its phase while other sounds come and go. The evidence for a harmonic is the fall in log power, summed over
+frames, when such a sinusoid is taken out: quiet frames count for much, and frames under speech for nothing.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+
+SECONDS = 0.9  # under the second of sound that every method waits for, so the search adds no delay
+_FRAME_SECONDS = 0.1  # puts a bin on every multiple of 10 Hz, and so on the harmonics of both mains
+_LOW_RATE = 2000
+_MAINS = np.array([50, 60])
+_OFFSETS = np.linspace(-0.3, 0.3, 21)  # Hz
+_HARMONICS = np.arange(1, 15)
+_BESIDE = np.array([-3, -2, 2, 3])  # the bins that show what else sounds near a harmonic
+
+# Chosen on the training speech, voices and noise.
+_WORTH_FITTING = 10  # most stretches without hum score less, and cost no more time
+_HARMONIC_EVIDENCE, _TOTAL_EVIDENCE = 10, 20
+_FAINTEST = 10 ** (-30 / 10)  # of the recording's power; speech masks anything fainter
+
+
+class _Plan(NamedTuple):
+    step: int  # samples that are summed into one
+    frames: Array  # (frames, samples) indices
+    window: Array
+    bins: Array  # (mains, harmonics)
+    beside: Array
+    turns: Array  # (mains, harmonics, offsets, frames) factors that hold such a sinusoid's phase still
+
+
+@cache
+def _plan(rate: int) -> _Plan:
+    step = rate // _LOW_RATE
+    hop = round(rate / step * _FRAME_SECONDS / 2)
+    starts = np.arange(int(SECONDS * rate) // step // hop - 1) * hop
+    # Scaled so that a bin's power is the mean square of the sinusoid in it.
+    window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)) ** 2 * 2 / hop**0.5 / step
+    bins = np.rint(np.outer(_MAINS, _HARMONICS) * 2 * hop * step / rate).astype(int)
+    hertz = (_MAINS[:, None, None] + _OFFSETS) * _HARMONICS[:, None]
+    turns = np.exp(-2j * np.pi * hertz[..., None] * starts * step / rate).astype(np.complex64)
+    frames = starts[:, None] + np.arange(2 * hop)
+    return _Plan(step, frames, window.astype(np.float32), bins, bins + _BESIDE[:, None, None], turns)
+
+
+def find_hum(samples: Array, rate: int, recording_power: float) -> float | None:
+    """The mains frequency in `SECONDS` of one channel, unless there is no hum or it is too faint to matter."""
+    plan = _plan(rate)
+    scale = np.full(plan.step, recording_power**-0.5, np.float32)
+    low = samples[: len(samples) // plan.step * plan.step].reshape(-1, plan.step) @ scale
+    spectra = np.fft.rfft(low[plan.frames] * plan.window, norm="ortho").T
+    power = np.square(np.abs(spectra))
+    beside = power[plan.beside].sum(axis=0) / len(_BESIDE) + 1e-7
+    weights = 1 / (power[plan.bins] + beside)
+    sums = (plan.turns @ (spectra[plan.bins] * weights)[..., None])[..., 0]
+    steady_frames = np.square(np.abs(sums)) / weights.sum(axis=-1, keepdims=True)
+    scores = np.maximum(steady_frames - 2, 0).sum(axis=1)  # chance alone gives about 1
+    mains, offset = divmod(int(scores.argmax()), len(_OFFSETS))
+    if scores[mains, offset] < _WORTH_FITTING:
+        return None
+    still = spectra[plan.bins[mains]] * plan.turns[mains, :, offset]
+    return float(_MAINS[mains] + _OFFSETS[offset]) if _is_hum(still, beside[mains], samples, recording_power) else None
+
+
+def _is_hum(still: Array, beside: Array, samples: Array, recording_power: float) -> bool:
+    """`still` is (harmonics, frames), with a constant in each row where there is hum."""
+    before = after = np.square(np.abs(still)) + beside
+    for _ in range(3):  # least squares, reweighted so that frames under speech drop out
+        fit = (still / after).sum(axis=1) / (1 / after).sum(axis=1)
+        after = np.square(np.abs(still - fit[:, None])) + beside
+    evidence = np.log(before / after).sum(axis=1)
+    found = evidence > _HARMONIC_EVIDENCE
+    if np.square(np.abs(fit[found])).sum() < _FAINTEST:
+        return False
+    # A note at n times the mains frequency explains every nth harmonic. Hum must have more than that.
+    unexplained = (_HARMONICS % _HARMONICS[1:, None] > 0) @ (evidence * found) > _TOTAL_EVIDENCE
+    # A rectifier's buzz has even harmonics only, as has a low voice; but the voice would be the main sound.
+    steady_power = np.square(np.abs(still[1::2].mean(axis=1))).sum() * recording_power
+    in_background = steady_power < 0.25 * float(samples @ samples) / len(samples)
+    return bool(unexplained[1:].all() and (unexplained[0] or in_background))

@@ -1,0 +1,133 @@
+"""The stages of one stream, in their order: repairs, the method, and finishing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..arrays import Array, Backlog
+from ..errors import DenoiseError
+from ..limits import check_layout
+from ..stages.base import Series, Stage, no_samples, side_by_side
+from ..stages.blend import Blend
+from ..stages.channels import OneChannel
+from ..stages.crop import Crop
+from ..stages.dehum import Dehum
+from ..stages.limiter import Limiter
+from ..stages.loudness import Loudness
+from ..stages.resample import Resample
+from .denoiser import Denoiser
+from .options import Options
+
+_LEAD_IN, _LEAD_OUT = 6, 2  # seconds around a preview that the method hears, to sound as it would in the whole
+_TRUE_PEAK = -1.0  # dBTP, unless the user says otherwise
+_AUDIBLE_LIMITING = 3  # dB
+
+
+class Blocks(NamedTuple):
+    """What a chain gives out. `before` and `after` are the same samples; `output` may trail them."""
+
+    before: Array  # the input
+    after: Array  # denoised, but with the input's rate, channels and level
+    output: Array  # finished
+
+
+class Chain:
+    """Blocks are (samples, channels), are taken to be finite floats, and must not change once they are given.
+
+    `full_scale` is the largest sample that the output's format can hold; None if it has no such limit.
+    """
+
+    def __init__(self, rate: int, channels: int, options: Options, full_scale: float | None = None) -> None:
+        check_layout(rate, channels)
+        self._rate, self._channels, self._options = int(rate), channels, options
+        self.remarks: list[str] = []
+        self._guards: list[Limiter] = []
+        self._input = Backlog(no_samples(channels))
+        start, end = options.preview or (0, math.inf)
+        origin = max(math.floor(start - _LEAD_IN), 0)
+        self._heard = Crop(channels, origin * self._rate, (end + _LEAD_OUT) * rate)
+        self._shown = [Crop(channels, round((start - origin) * rate), (end - origin) * rate) for _ in range(2)]
+        limited_later = options.loudness is not None or options.true_peak is not None
+        self._cleaning = self._cleaner(None if limited_later else full_scale, origin)
+        self._finishing, self._loudness, seconds = self._finisher(full_scale)
+        self.latency = math.inf if self._loudness else self._cleaning.delay / rate + seconds
+
+    def _cleaner(self, full_scale: float | None, origin: float) -> Stage:
+        rate, channels, options = self._rate, self._channels, self._options
+        # A bound on the reduction holds for the hum remover and the method together.
+        unbounded = options if options.max_reduction is None else replace(options, max_reduction=math.inf)
+        stage: Stage = Denoiser(rate, channels, unbounded, self._remark)
+        if options.dehum and options.preset != "paper":
+            opening = 0 if options.live else stage.delay // 2
+            stage = Series(channels, side_by_side([Dehum(rate, opening, self._remark) for _ in range(channels)]), stage)
+        if options.max_reduction is not None:
+            stage = Blend(stage, rate, channels, options.depth)
+        if full_scale and (options.depth or options.declip):
+            stage = Series(channels, stage, self._guard(rate, channels, full_scale))
+        spans = [(start - origin, end - origin) for start, end in options.keep]
+        return Blend(stage, rate, channels, spans=spans) if spans else stage
+
+    def _finisher(self, full_scale: float | None) -> tuple[Stage, Loudness | None, float]:
+        """The stages that stream, the one that cannot, and the seconds of delay."""
+        options = self._options
+        rate, channels = options.output_layout(self._rate, self._channels)
+        converting = Series(
+            self._channels,
+            OneChannel(options.channel and options.channel - 1) if channels != self._channels else None,
+            Resample(self._rate, channels, rate) if rate != self._rate else None,
+        )
+        ceiling = 10 ** ((_TRUE_PEAK if options.true_peak is None else options.true_peak) / 20)
+        loudness: Loudness | None = None
+        limiter: Stage | None = None
+        if options.loudness is not None:
+            loudness = Loudness(rate, channels, options.loudness, ceiling, self._remark)
+        elif options.true_peak is not None:
+            limiter = Limiter(rate, channels, ceiling, true_peak=True)
+        elif full_scale and rate != self._rate:  # the new samples may lie nearer to the wave's peaks
+            limiter = self._guard(rate, channels, full_scale)
+        seconds = converting.delay / self._rate + (limiter.delay / rate if limiter else 0)
+        return Series(self._channels, converting, limiter), loudness, seconds
+
+    def _guard(self, rate: int, channels: int, full_scale: float) -> Stage:
+        """Keeps the output from clipping."""
+        widths = [1] * channels if self._options.link_channels is False else [channels]
+        self._guards += (limiters := [Limiter(rate, width, full_scale) for width in widths])
+        return side_by_side(limiters)
+
+    def _remark(self, remark: str) -> None:
+        if remark not in self.remarks:
+            self.remarks.append(remark)
+
+    @property
+    def has_enough(self) -> bool:
+        """A preview needs no more input."""
+        return self._heard.over
+
+    def process(self, block: Array) -> Blocks:
+        if self._options.preview:
+            block = self._heard.process(block)
+        self._input.add(block)
+        return self._finished(self._cleaning.process(block))
+
+    def drain(self) -> Iterator[Blocks]:
+        """End the stream, and give out the rest."""
+        if (preview := self._options.preview) and self._heard.seen <= round(preview[0] * self._rate):
+            raise DenoiseError(f"the preview starts at {preview[0]:g} s, after the recording ends")
+        yield self._finished(self._cleaning.flush())
+        nothing, rest = no_samples(self._channels), self._finishing.flush()
+        if self._loudness:
+            self._loudness.process(rest)
+        for output in self._loudness.drain() if self._loudness else [rest]:
+            yield Blocks(nothing, nothing, output)
+        if (deepest := max((guard.deepest for guard in self._guards), default=0)) > _AUDIBLE_LIMITING:
+            self._remark(
+                f"peaks were limited by up to {deepest:.1f} dB to fit; --loudness or --subtype FLOAT avoids it"
+            )
+
+    def _finished(self, after: Array) -> Blocks:
+        before = self._input.take(len(after))
+        if self._options.preview:
+            before, after = self._shown[0].process(before), self._shown[1].process(after)
+        output = self._finishing.process(after)
+        return Blocks(before, after, self._loudness.process(output) if self._loudness else output)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from denoise_cli.dictionary.file import SHIPPED, shipped
+from denoise_cli.dictionary.archive import SHIPPED
+from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import network
 from denoise_cli.kernels.jit import kernel
 
@@ -9,7 +10,7 @@ torch = pytest.importorskip("torch")
 
 
 def test_the_kernel_and_pytorch_agree():
-    from training.model import Network
+    from training.nmf_net.network import Network
 
     torch.manual_seed(0)
     model, features = Network(), torch.randn(53, 1, 128, 8)
@@ -26,9 +27,10 @@ def test_the_kernel_and_pytorch_agree():
     np.testing.assert_allclose(gains[network.LOOKAHEAD :], expected, atol=1e-3)
 
 
-def test_the_shipped_weights_are_of_this_network():
-    from training.model import Network
+@pytest.mark.parametrize("name", ["nmf-net", "studio"])
+def test_the_shipped_weights_pass_through_pytorch_unchanged(name):
+    from training.train import TASKS
 
-    shapes = {name: values.shape for name, values in Network().exported().items()}
-    assert {name: values.shape for name, values in shipped("nmf-net").arrays.items()} == shapes
-    assert (SHIPPED / "nmf-net.npz").stat().st_size < 2_000_000
+    shipped = shipped_weights(name).arrays
+    np.testing.assert_equal(TASKS[name]().network.load(shipped).exported(), shipped)
+    assert (SHIPPED / f"{name}.npz").stat().st_size < 2_000_000

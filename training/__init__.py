@@ -1,1 +1,1 @@
-"""Training of the nmf-net weights. Needs PyTorch; the product never imports it."""
+"""Training of the networks, and tuning of settings. Needs PyTorch; the product never imports it."""

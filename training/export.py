@@ -1,30 +1,27 @@
-"""Write a checkpoint as the shipped weights: `python -m training.export CHECKPOINT OUTPUT`."""
+"""Write a checkpoint as weights for the product: `python -m training.export CHECKPOINT OUTPUT`."""
 
-import sys
+import argparse
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from denoise_cli.dictionary.file import Dictionary
-from denoise_cli.methods.nmf_online import SETTINGS
+from denoise_cli.dictionary.weights import Weights
 
-from .corpus import RATE
-from .model import Network
-from .optimiser import Optimiser
+from .train import TASKS
 
 
 def main() -> None:
-    saved, network = torch.load(sys.argv[1]), Network()
-    Optimiser(network).restore(saved)
-    provenance = {
-        "corpus": "speech, speech-fullband, noise and rooms; see dictionaries/README.md",
-        "steps": saved["step"],
-        "seed": saved["seed"],
-        "separation": {name: setting.tuned for name, setting in SETTINGS.items()},
-    }
-    arrays = {name: values.astype(np.float16) for name, values in network.exported().items()}
-    Path(sys.argv[2]).write_bytes(Dictionary("network", "speech", "tuned", RATE, arrays, provenance).to_bytes())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("output", type=Path)
+    options = parser.parse_args()
+    saved = torch.load(options.checkpoint, map_location="cpu")
+    task = TASKS[saved["network"]]()
+    task.network.load_state_dict(saved["weights"])
+    provenance = {"corpus": "see dictionaries/README.md", "steps": saved["step"], "seed": saved["seed"]}
+    if saved["start"]:
+        provenance["fine-tuned from"] = saved["start"]
+    options.output.write_bytes(Weights(task.network.exported(), provenance | task.provenance()).to_bytes())
 
 
 if __name__ == "__main__":

@@ -1,265 +1,168 @@
-"""Random scenes: speech and noise, varied as widely as real recordings are.
+"""Random scenes of speech and noise, varied as widely as real recordings are, and made many at a time."""
 
-A source is shaped in one long FFT, where a change of speed is an ideal resampling, and a room or an
-equaliser is a product.
-"""
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import io
-from dataclasses import dataclass
-from functools import cache
+import torch
+from torch import Tensor, fft
+from torch.nn import functional as F
 
-import numpy as np
-import soundfile
-from numpy.random import Generator
-from scipy import fft
+from denoise_cli.spectral.stft import Framing, window
 
-from denoise_cli.arrays import Array
+from .acoustics import Acoustics, amplitude, size, unit
+from .corpus import Corpus, Recording
+from .draws import chance, choice, log_uniform, normal, uniform, wander, whole
+from .noises import noises
 
-from .corpus import RATE, Corpus
-
-UNIT = 1 << 16  # scenes are multiples of this many samples: 256 frames, about 4 s
-_CURVE_HERTZ = np.geomspace(8, RATE / 2, 400)
-_OCTAVES = np.log2(_CURVE_HERTZ / 1000)
-
-
-@dataclass(frozen=True)
-class Scene:
-    clean: Array
-    noisy: Array
-    narrow: bool  # to be treated as an 8 kHz file
-    sample: Array | None  # more of the same noise
-    speaker: str | None  # set when the speaker's own dictionary is to be used
+FRAMING = Framing()
+BIN_HZ = 1000 / FRAMING.fft_ms
+LEVEL_BINS = slice(3, 256)  # 94 Hz to 8 kHz
+_SPEEDS = {0.83: 3, 0.88: 6, 0.94: 8, 1: 36, 1.05: 12, 1.12: 12, 1.17: 6, 1.25: 5, 1.33: 4, 1.6: 3, 2: 5}
+_NYQUISTS: dict[float, float] = {4000: 11, 8000: 36, 11025: 3, 12000: 2, 16000: 3, 22050: 20, 24000: 25}
 
 
-@cache
-def _curve_index(bins: int) -> Array:
-    return np.searchsorted(_CURVE_HERTZ, np.linspace(0, RATE / 2, bins)).clip(max=len(_CURVE_HERTZ) - 1)
+class Parts(NamedTuple):
+    """What scenes are mixed from, a row each. The sounds are samples, and speech and noise have unit RMS."""
+
+    speech: Tensor
+    wanted: Tensor  # the speech, without its room if it is to be dried
+    noise: Tensor
+    nyquist: Tensor  # half the rate of the file that the scene stands for
+    dry: Tensor
+    speakers: list[Recording | None]  # where the speech is from, if it kept its pitch
 
 
-def _filtered(spectrum: Array, decibels: Array) -> Array:
-    return spectrum * (10 ** (decibels / 20)).astype(np.float32)[_curve_index(len(spectrum))]
+class Scenes(NamedTuple):
+    """Spectra are scenes × frames × bins × (real, imaginary); `noisy` is at unit `level`. The rest is as in `Parts`."""
+
+    noisy: Tensor
+    wanted: Tensor
+    nyquist: Tensor
+    dry: Tensor
+    speakers: list[Recording | None]
 
 
-def _equaliser(rng: Generator, depth: float, tilt: float) -> Array:
-    knots = np.linspace(_OCTAVES[0], _OCTAVES[-1], rng.integers(6, 20))
-    return np.interp(_OCTAVES, knots, rng.normal(0, depth, len(knots))) + tilt * _OCTAVES.clip(min=-3.5)
+def level(spectra: Tensor) -> Tensor:
+    """The RMS of each scene in the band of speech."""
+    band = spectra[:, :, LEVEL_BINS]
+    return torch.linalg.vector_norm(band, dim=(1, 2, 3), keepdim=True) * math.sqrt(2 / band[0].numel()) + 1e-15
 
 
-def _high_pass(hertz: float, order: float) -> Array:
-    return -10 * np.log10(1 + (hertz / _CURVE_HERTZ) ** (2 * order))
+class Mixer:
+    """Scenes of `frames` frames, of which `dried` is the share whose room is to go too.
+
+    With `floor`, the wanted speech has a faint hiss and rumble of its own, as a clean recording has.
+    """
+
+    def __init__(self, corpus: Corpus, frames: int, dried: float = 0, floor: bool = False) -> None:
+        self._frames, self._hop, self._dried, self._floor = frames, FRAMING.hop(corpus.rate), dried, floor
+        self._a = Acoustics(corpus, frames * self._hop)
+        self._window = torch.tensor(window(2 * self._hop))
+
+    def _with_treble(self, spectra: Tensor, top: Tensor) -> tuple[Tensor, Tensor]:
+        """Most narrow recordings get a treble: copies of their top octave, shifted up and falling off."""
+        a = self._a
+        rows = (chance(len(top), 0.7) & (top < min(14000, 0.48 * a.rate)))[:, 0]
+        count, end = int(rows.sum()), (0.92 * top[rows] * a.length / a.rate).long()
+        above, width = torch.arange(len(a.hertz)) - end, (0.42 * end).long()
+        source = torch.where(above < 0, above, above % width - width) + end
+        fall = uniform(count, -4, -1) - uniform(count, 0.7, 2.8) * above * (a.rate / a.length / 1000)
+        spectra[rows] = spectra[rows].gather(1, source) * amplitude(fall * (above >= 0))
+        return spectra, torch.where(rows[:, None], a.rate / 2, top)
+
+    def _performed(self, voice: Tensor, top: Tensor) -> tuple[Tensor, Tensor]:
+        """With pauses, a second speaker, changes of level and clipping."""
+        a, count = self._a, len(voice)
+        away = a.span(count, 0.4, min(7, 0.6 * a.length / a.rate), 0.04) * chance(count, 0.4)
+        second = chance(count, 0.2)  # takes over in the pause, and now and then talks across the first
+        other = voice.roll(1, 0) * (second * amplitude(uniform(count, -12, 6))) * away
+        voice = voice * (1 - away * ~(second & chance(count, 0.25))) + other
+        # Recordings tend to open with a pause. The middle has one too, because a scene may be cut in two there.
+        opening = log_uniform(2 * count, 0.2, 1.5) * chance(2 * count, 0.5)
+        voice *= ((a.seconds[: a.length // 2] - opening) / 0.04 + 1).clamp(0, 1).view(count, -1)
+        voice *= amplitude(uniform(count, 0, 6) * chance(count, 0.25) * wander(count, 6, a.length))
+        ceiling = voice.abs().amax(1, keepdim=True) * torch.where(chance(count, 0.03), uniform(count, 0.15, 0.7), 1)
+        return voice.clamp(-ceiling, ceiling), torch.where(second, torch.minimum(top, top.roll(1, 0)), top)
+
+    def _own_floor(self, count: int) -> Tensor:
+        """Hiss, and rumble that is mostly too low to hear, for speech of unit size."""
+        a = self._a
+        white = torch.view_as_complex(torch.rand(len(a.hertz), 2) - 0.5) * math.sqrt(6)
+        hiss = unit(a.response(a.equaliser(count, 3, uniform(count, -5, -1)))) * amplitude(uniform(count, -60, -40))
+        rumble = unit(a.response(a.low_pass(log_uniform(count, 6, 80), 1.5))) * amplitude(uniform(count, -40, -20))
+        return white * (hiss + rumble * chance(count, 0.45))
+
+    def _voices(self, recordings: list[Recording]) -> tuple[Tensor, Tensor, Tensor]:
+        """Long spectra of speech before any room, and the top frequency and the speed of each."""
+        a, count = self._a, len(recordings)
+        spectra, speeds = a.played(recordings, _SPEEDS)
+        spectra, top = self._with_treble(spectra, torch.tensor([[each.top_hz] for each in recordings]) * speeds)
+        curve = a.equaliser(count, 4.5, normal(count, -0.1, 1.3)) * chance(count, 0.7)
+        spectra *= a.response(curve + a.high_pass(log_uniform(count, 8, 110), 2))
+        voice, top = self._performed(unit(fft.irfft(spectra)), top)
+        return unit(fft.rfft(voice)), top, speeds
+
+    def _chain(self, top: Tensor) -> tuple[Tensor, Tensor]:
+        """The response of a recorder, codec or telephone line, and half the rate of its file."""
+        a, count = self._a, len(top)
+        nyquist = choice(count, _NYQUISTS).clamp_max(a.rate / 2)
+        edge = torch.where(chance(count, 0.12), log_uniform(count, 3400, 18000), nyquist * uniform(count, 0.92, 1.06))
+        edge = torch.where(chance(count, 0.06), edge, torch.minimum(edge, top))  # noise seldom reaches above speech
+        nyquist = torch.where((edge < 8000) & chance(count, 0.7), nyquist.clamp_max(8000), nyquist)
+        telephone = chance(count, torch.where(nyquist == 4000, 0.6, 0.02))
+        edge = torch.where(telephone, torch.minimum(edge, uniform(count, 3300, 3900)), edge)
+        low_pass = torch.sigmoid((edge - a.hertz) / (edge * log_uniform(count, 0.003, 0.03))) * (a.hertz < nyquist)
+        return low_pass * a.response(telephone * a.high_pass(uniform(count, 120, 350), uniform(count, 2, 5))), nyquist
+
+    def parts(self, count: int) -> Parts:
+        a, recordings = self._a, self._a.corpus.speech.draw(count)
+        voice, top, speeds = self._voices(recordings)
+        chain, nyquist = self._chain(top)
+        dry = chance(count, self._dried)
+        tails = a.tails(count) * amplitude(uniform(count, -18, 4)) * chance(count, torch.where(dry, 0.8, 0.2))
+        floor = self._own_floor(count) if self._floor else 0
+
+        def recorded(tails: Tensor) -> Tensor:
+            return fft.irfft((a.in_room(voice, tails) + floor) * chain)
+
+        speech = wanted = recorded(tails)
+        if self._dried:  # the first reflections stay, since they colour a voice rather than smear it
+            wanted = recorded(tails * torch.where(dry, (-60 * (a.seconds[: a.rate] - 0.012).clamp_min(0)).exp(), 1))
+        noise, scale = (
+            unit(fft.irfft(noises(a, count) * chain)) * math.sqrt(a.length),
+            math.sqrt(a.length) / size(speech),
+        )
+        speakers = [each if speed == 1 else None for each, (speed,) in zip(recordings, speeds.tolist(), strict=True)]
+        return Parts(speech * scale, wanted * scale, noise, nyquist, dry, speakers)
+
+    def _analysed(self, samples: Tensor) -> Tensor:
+        frames = F.pad(samples, (self._hop, 0)).unfold(1, 2 * self._hop, self._hop)
+        return torch.view_as_real(fft.rfft(frames * self._window))
+
+    def batches(self, count: int, pool: int, uses: int) -> Iterator[Scenes]:
+        """Batches of `count` scenes. Parts are costly, so `pool` batches' worth are each mixed `uses` times."""
+        while True:
+            parts = self.parts(count * pool)
+            speech, noise = self._analysed(parts.speech), self._analysed(parts.noise)
+            wanted = self._analysed(parts.wanted) if self._dried else speech
+            for _ in range(uses):
+                for rows in torch.randperm(count * pool).split(count):
+                    shifted, nyquist = noise[rows].roll(whole(0, self._frames), 1), parts.nyquist[rows]
+                    spectra = _mixed(speech[rows], wanted[rows], shifted, nyquist)
+                    yield Scenes(*spectra, nyquist, parts.dry[rows], [parts.speakers[row] for row in rows.tolist()])
 
 
-def _low_pass(hertz: float, order: float) -> Array:
-    return -10 * np.log10(1 + (_CURVE_HERTZ / hertz) ** (2 * order))
-
-
-def _energy(spectrum: Array) -> float:
-    return float(np.vdot(spectrum, spectrum).real) + 1e-20
-
-
-def _at(spectrum: Array, decibels: float) -> Array:
-    return spectrum * np.float32(10 ** (decibels / 20) / np.sqrt(_energy(spectrum)))
-
-
-def _excerpt(recording: Array, length: int, rng: Generator) -> Array:
-    start = rng.integers(len(recording))
-    if start + length <= len(recording):
-        return recording[start : start + length]
-    return np.resize(np.roll(recording, -start), length)
-
-
-def _sped(length: int, speed: float) -> int:
-    return int(fft.next_fast_len(int(length * speed), real=True))
-
-
-def _spectrum(samples: Array, length: int) -> Array:
-    """Resampled to `length`. The top is mirrored, not left empty, or an empty top would mean noise."""
-    spectrum = fft.rfft(samples.astype(np.float32, copy=False))[: int(0.47 * len(samples))]
-    bins = length // 2 + 1
-    return np.pad(spectrum, (0, max(bins - len(spectrum), 0)), mode="reflect")[:bins]
-
-
-def _pick(recordings: dict[str, Array], rng: Generator) -> Array:
-    return list(recordings.values())[rng.integers(len(recordings))]
-
-
-def _room(corpus: Corpus, length: int, rng: Generator, wet: float) -> Array:
-    response = _pick(corpus.rooms, rng)
-    response = response[np.argmax(np.abs(response)) :].astype(np.float32)
-    response[40:] *= wet * np.exp(-np.arange(len(response) - 40) / RATE * rng.uniform(0, 15))
-    spectrum: Array = fft.rfft(response, length)
-    return spectrum
-
-
-def _with_pauses(speech: Array, rng: Generator) -> Array:
-    """Silence put in at quiet moments: before the speech, after it, or inside."""
-    block = RATE // 20
-    levels = np.square(speech[: len(speech) // block * block].reshape(-1, block)).sum(axis=1)
-    quiet = np.argsort(levels)[: len(levels) // 8] * block + block // 2
-    speech, pause = speech.copy(), int(min(rng.exponential(0.7) + 0.2, 0.5 * len(speech) / RATE) * RATE)
-    if rng.random() < 0.6:
-        speech = np.concatenate((np.zeros(pause, np.float32), np.roll(speech, -rng.choice(quiet))[:-pause]))
-    else:
-        at = rng.choice(quiet)
-        speech[at:] = np.concatenate((np.zeros(pause, np.float32), speech[at:]))[: len(speech) - at]
-    return speech
-
-
-def _speech(corpus: Corpus, length: int, rng: Generator, speaker: str | None, studio: bool) -> Array:
-    if speaker:  # the first half of the recording trained the dictionary
-        recording = corpus.speech[speaker]
-        speech = _excerpt(recording[len(recording) // 2 :], length, rng)
-    else:
-        speech = _excerpt(_pick(corpus.speech, rng), _sped(length, np.exp(rng.normal(0, 0.08))), rng)
-        if rng.random() < 0.15:  # a second voice takes over, at its own level
-            other = _excerpt(_pick(corpus.speech, rng), len(speech), rng)
-            other = other * np.float32(speech.std() / (other.std() + 1e-9) * 10 ** (rng.normal(0, 4) / 20))
-            share = np.clip((np.arange(len(speech), dtype=np.float32) - rng.integers(len(speech))) / 800, 0, 1)
-            speech = speech + share * (other - speech)
-    if rng.random() < 0.6:
-        speech = _with_pauses(speech, rng)
-    shape = _equaliser(rng, 1 if speaker else rng.uniform(0, 4), 0 if speaker else rng.normal(-0.3, 1.3))
-    spectrum = _at(_filtered(_spectrum(speech, length), shape + _high_pass(rng.uniform(35, 70), 3)), 0)
-    if rng.random() < 0.15:
-        spectrum = _at(spectrum * _room(corpus, length, rng, rng.uniform(0.1, 1)), 0)
-    # No real recording is silent between words, and a faint floor is not worth removing.
-    hiss = _white(length, rng)
-    spectrum += _at(_filtered(hiss, _equaliser(rng, 3, rng.uniform(-5, -1))), rng.uniform(-60, -40))
-    # Rumble, most of it too low to hear. Much of it stays only in a recording that is otherwise clean.
-    if rng.random() < 0.45:
-        hertz = np.exp(rng.uniform(np.log(6), np.log(80)))
-        level = rng.uniform(-34, -15) - 2 * np.log2(hertz / 6) if studio else rng.uniform(-40, -22)
-        spectrum += _at(_filtered(hiss, _low_pass(hertz, 1.5)), level)
-    return spectrum
-
-
-def _white(length: int, rng: Generator) -> Array:
-    return (rng.random(length + 2, np.float32) - np.float32(0.5)).view(np.complex64)
-
-
-def _wander(length: int, rng: Generator, per_second: float) -> Array:
-    """A smooth random curve of unit variance."""
-    knots = rng.normal(size=int(length / RATE * per_second) + 2)
-    coarse = np.interp(np.linspace(0, len(knots) - 1, length // 32 + 1), np.arange(len(knots)), knots)
-    return np.repeat(coarse.astype(np.float32), 32)[:length]
-
-
-def _recorded(corpus: Corpus, length: int, rng: Generator) -> Array:
-    recordings = list(corpus.noise.values())
-    weights = np.sqrt([len(recording) for recording in recordings])
-    recording = recordings[rng.choice(len(recordings), p=weights / weights.sum())]
-    samples = _excerpt(recording, _sped(length, np.exp(rng.normal(0, 0.25)).clip(0.55, 1.7)), rng)
-    return _spectrum(samples[::-1] if rng.random() < 0.1 else samples, length)
-
-
-def _babble(corpus: Corpus, length: int, rng: Generator) -> Array:
-    voices = [_excerpt(_pick(corpus.speech, rng), length, rng) for _ in range(rng.integers(4, 14))]
-    crowd = sum(voice * np.float32(rng.uniform(0.5, 1) / (voice[::16].std() + 1e-6)) for voice in voices)
-    spectrum = _spectrum(np.asarray(crowd), length)
-    return spectrum * _room(corpus, length, rng, rng.uniform(1, 4)) if rng.random() < 0.75 else spectrum
-
-
-def _steady(corpus: Corpus, length: int, rng: Generator) -> Array:
-    samples = rng.random(length, np.float32) - np.float32(0.5)
-    if rng.random() < 0.5:
-        samples *= np.exp(rng.uniform(0, 0.7) * _wander(length, rng, np.exp(rng.uniform(-1, 2.5))))
-    return _filtered(_spectrum(samples, length), _equaliser(rng, 3, rng.uniform(-6, 0)))
-
-
-def _tones(corpus: Corpus, length: int, rng: Generator) -> Array:
-    """Mains hum, engines, whines, beeps and notes: a random waveform at a steady, drifting or stepped pitch."""
-    pitch = rng.choice([50, 60, np.exp(rng.uniform(3.2, 5.5)), np.exp(rng.uniform(5.5, 8.2))], p=[0.1, 0.1, 0.4, 0.4])
-    harmonics = np.arange(1, max(int(5000 / pitch), 1) + 1)
-    strengths = rng.lognormal(0, 1.2, len(harmonics)) * harmonics ** -rng.uniform(0.3, 2)
-    cycle = fft.irfft(np.r_[0, strengths * np.exp(2j * np.pi * rng.random(len(harmonics)))], 1 << 14)
-    ratio = np.exp(rng.choice([0, 0.003, 0.04]) * _wander(length, rng, rng.uniform(0.3, 3)))
-    envelope = np.ones(1)
-    if rng.random() < 0.4:
-        note = int(RATE * rng.uniform(0.1, 1))
-        notes = length // note + 1
-        ratio = ratio * np.repeat(2 ** (rng.integers(-7, 6, notes) / 12 * rng.integers(2)), note)[:length]
-        decay = np.exp(-np.arange(note) / note * rng.uniform(0, 6))
-        envelope = np.outer(rng.random(notes) < 0.7, decay).ravel()[:length]
-    phase = (np.cumsum(ratio, dtype=np.float64) * (pitch / RATE * len(cycle))).astype(np.int64)
-    return _spectrum(cycle[phase & (len(cycle) - 1)] * envelope, length)
-
-
-def _clicks(corpus: Corpus, length: int, rng: Generator) -> Array:
-    """Knocks and clinks: sparse impulses through a few decaying resonances."""
-    impulses = np.zeros(length, np.float32)
-    count = int(length / RATE * np.exp(rng.uniform(-0.5, 2.5))) + 1
-    impulses[rng.integers(length, size=count)] = rng.lognormal(0, 0.7, count)
-    time = np.arange(RATE // 4, dtype=np.float32) / RATE
-    response = rng.normal(size=len(time)) * np.exp(-time * np.exp(rng.uniform(3, 7)))
-    for hertz in np.exp(rng.uniform(4.5, 8.9, rng.integers(5))):
-        response += rng.uniform(0, 1) * np.sin(2 * np.pi * hertz * time) * np.exp(-time * np.exp(rng.uniform(2.5, 5)))
-    spectrum: Array = fft.rfft(impulses) * fft.rfft(response.astype(np.float32), length)
-    return spectrum
-
-
-_SOURCES = {_recorded: 0.66, _babble: 0.14, _steady: 0.1, _tones: 0.05, _clicks: 0.05}
-
-
-def _noise(corpus: Corpus, length: int, rng: Generator) -> Array:
-    spectrum = np.zeros(length // 2 + 1, np.complex64)
-    for layer in range(rng.choice([1, 2, 3], p=[0.45, 0.4, 0.15])):
-        source = list(_SOURCES)[rng.choice(len(_SOURCES), p=list(_SOURCES.values()))]
-        shaped = _filtered(source(corpus, length, rng), _equaliser(rng, rng.uniform(0, 5), rng.normal(-1, 2)))
-        if source is not _babble and rng.random() < 0.2:
-            shaped *= _room(corpus, length, rng, rng.uniform(0.5, 3))
-        spectrum += _at(shaped, rng.uniform(-18, 0) if layer else 0)
-    spectrum = _at(spectrum, 0)
-    if rng.random() < 0.42:  # traffic, wind and ventilation, mostly below the voice
-        rumble = _filtered(_steady(corpus, length, rng), _low_pass(np.exp(rng.uniform(1.5, 4.6)), rng.uniform(1, 2.5)))
-        spectrum = _at(spectrum + _at(rumble, rng.uniform(-8, 16)), 0)
-    return spectrum
-
-
-def _channel(rng: Generator) -> tuple[Array, bool]:
-    """The response of the recording chain, and whether its rate is 8 kHz."""
-    draw, flat = rng.random(), np.zeros(len(_OCTAVES))
-    telephone = _high_pass(rng.uniform(120, 350), rng.uniform(2, 5)) + _low_pass(rng.uniform(3300, 3900), 20)
-    if draw < 0.12:
-        return (telephone if rng.random() < 0.6 else flat), True
-    if draw < 0.15:
-        return telephone, False
-    if draw < 0.2:
-        return _low_pass(rng.uniform(3600, 7000), 40), False
-    return (_low_pass(rng.uniform(7200, 7900), 80) if draw < 0.55 else flat), False
-
-
-def _through_codec(samples: Array, rng: Generator) -> Array:
-    container, subtype = [("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("WAV", "ULAW"), ("WAV", "IMA_ADPCM")][
-        rng.integers(4)
-    ]
-    level = rng.uniform(0.4, 0.9) if container != "WAV" else None
-    encoded = io.BytesIO()
-    soundfile.write(encoded, samples, RATE, subtype, format=container, compression_level=level)
-    encoded.seek(0)
-    return np.resize(soundfile.read(encoded, dtype="float32")[0], len(samples))
-
-
-def _snr(rng: Generator) -> float:
-    draw = rng.random()
-    return 200.0 if draw < 0.06 else rng.uniform(22, 45) if draw < 0.11 else rng.uniform(-3, 22)
-
-
-def scene(corpus: Corpus, units: int, rng: Generator, snr: float | None = None, teach: bool = False) -> Scene:
-    """A scene at a random SNR, unless one is given. With `teach`, some come with a sample or a speaker."""
-    length = units * UNIT
-    extra = UNIT if teach and rng.random() < 0.33 else 0
-    speaker = str(rng.choice(list(corpus.speech))) if teach and rng.random() < 0.06 else None
-    response, narrow = _channel(rng)
-    snr = _snr(rng) if snr is None else snr
-    clean = fft.irfft(_filtered(_speech(corpus, length, rng, speaker, studio=snr > 35), response))
-    noise = fft.irfft(_filtered(_noise(corpus, length + extra, rng), response))
-    noise *= np.float32(clean.std() / (noise.std() + 1e-20) * 10 ** (-snr / 20))
-    noisy = clean + noise[extra:]
-    scale = np.float32(10 ** (rng.uniform(-25, -1) / 20) / np.abs(noisy).max())
-    clean, noisy = clean * scale, noisy * scale
-    if rng.random() < 0.03:
-        noisy = _through_codec(noisy, rng)
-    elif rng.random() < 0.8:
-        noisy = np.rint(noisy * 32768) / np.float32(32768)
-    sample = noise[int(rng.uniform(0, 0.6) * extra) * rng.integers(2) : extra] if extra else None
-    return Scene(clean, noisy, narrow, sample, speaker)
+def _mixed(speech: Tensor, wanted: Tensor, noise: Tensor, nyquist: Tensor) -> tuple[Tensor, Tensor]:
+    """Noisy and wanted spectra at random SNRs. A few scenes have no noise, and a few no speech."""
+    count, _, bins, _ = speech.shape
+    draw = uniform(count)
+    snr = torch.where(draw < 0.2, uniform(count, 18, 40), uniform(count, -4, 20))
+    snr = torch.where(draw < 0.06, 200, torch.where(draw > 0.97, uniform(count, -12, -4), snr))
+    spoken = (~chance(count, 0.03) | (draw < 0.06))[..., None, None]
+    noisy = (speech * spoken).addcmul_(noise, amplitude(-snr)[..., None, None])
+    scale = 1 / level(noisy)
+    # Rounding noise, which also fills what a low-pass left empty.
+    noisy.addcmul_(torch.randn_like(noisy[0]), amplitude(uniform(count, -90, -52))[..., None, None] / scale)
+    scale = scale * (torch.arange(bins) * BIN_HZ <= nyquist)[:, None, :, None].expand(-1, -1, -1, 2)
+    return noisy.mul_(scale), wanted * (scale * spoken)

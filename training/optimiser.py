@@ -1,4 +1,6 @@
-"""Muon for the weight matrices, AdamW for the rest, on float32 masters of a bfloat16 network."""
+"""Muon for the hidden matrices, AdamW for the rest."""
+
+from typing import Any
 
 import torch
 from torch import nn
@@ -6,40 +8,26 @@ from torch import nn
 
 class Optimiser:
     def __init__(self, network: nn.Module) -> None:
-        """Takes its masters from `network` as it stands; convert the network after this."""
-        self._network = network
-        named = dict(network.named_parameters())
-        self.masters = {name: (p.flatten(1) if p.ndim > 1 else p).detach().clone() for name, p in named.items()}
-        matrices = [name for name in named if "weight" in name and not name.startswith("out")]
-        rest = [master for name, master in self.masters.items() if name not in matrices]
-        self.parts = [
-            torch.optim.Muon(
-                [self.masters[name] for name in matrices], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0),
+        named = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+        hidden = [name for name in named if "weight" in name and "final" not in name]
+        self._parameters = list(named.values())
+        self._parts = [
+            torch.optim.Muon([named[name] for name in hidden], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([named[name] for name in named if name not in hidden], betas=(0.9, 0.98), weight_decay=0),
         ]
 
     def step(self, rate: float) -> None:
-        for name, parameter in self._network.named_parameters():
-            self.masters[name].grad = parameter.grad.float().reshape(self.masters[name].shape)
-            parameter.grad = None
-        if nn.utils.clip_grad_norm_(self.masters.values(), 1.0).isfinite():
-            for part in self.parts:
-                part.param_groups[0]["lr"] = rate
+        """Follow the gradients, unless one is not finite, and clear them."""
+        finite = nn.utils.clip_grad_norm_(self._parameters, 2.0).isfinite()
+        for part in self._parts:
+            part.param_groups[0]["lr"] = rate
+            if finite:
                 part.step()
-        self.copy_to(self._network)
+            part.zero_grad()
 
-    def copy_to(self, network: nn.Module) -> None:
-        with torch.no_grad():
-            for name, parameter in network.named_parameters():
-                parameter.copy_(self.masters[name].view(parameter.shape))
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts]
 
-    def state(self) -> dict:
-        return {"masters": self.masters, "parts": [part.state_dict() for part in self.parts]}
-
-    def restore(self, saved: dict) -> None:
-        for name, master in self.masters.items():
-            master.copy_(saved["masters"][name])
-        for part, state in zip(self.parts, saved["parts"], strict=True):
+    def restore(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip(self._parts, states, strict=True):
             part.load_state_dict(state)
-        self.copy_to(self._network)

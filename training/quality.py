@@ -1,159 +1,108 @@
-"""Differentiable measures of quality, computed from band gains without going back to samples.
-
-With one gain for a band, every sum over its bins can be taken before the gain is known; `targets`
-does that, and the measures work on 128 bands.
-"""
-
-from functools import cache
-from typing import NamedTuple
+"""Differentiable imitations of PESQ and STOI, on the power of frames of 32 ms, 16 ms apart, up to 8 kHz."""
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from denoise_cli.arrays import Array
-from denoise_cli.spectral.grid import GRIDS
 
-GRID = GRIDS["tuned"]
-_COMPRESSION = 0.3
-_PHASE_SHARE = 0.3
+BINS = 257
+_BIN_HZ = 31.25
+_HERTZ = np.arange(BINS) * _BIN_HZ
 _BARK_BANDS = 49
 
 
-class Targets(NamedTuple):
-    """Each is scenes × frames × bands, for noisy speech Y and clean speech S."""
-
-    noisy: Tensor  # |Y|²
-    clean: Tensor  # |S|²
-    cross: Tensor  # Re(Y S*)
-    noisy_compressed: Tensor  # the same three, with magnitudes compressed
-    clean_compressed: Tensor
-    cross_compressed: Tensor
+def _pooling(edges: Array) -> Array:
+    """Bins × pools: the share of each bin that lies between neighbouring edges, in hertz."""
+    low, high = _HERTZ[:, None] - _BIN_HZ / 2, _HERTZ[:, None] + _BIN_HZ / 2
+    shares: Array = (np.minimum(high, edges[1:]) - np.maximum(low, edges[:-1])).clip(0) / _BIN_HZ
+    return shares
 
 
-def targets(clean: Array, noisy: Array) -> Array:
-    """The fields of `Targets` for one scene's spectra, scaled to unit speech power."""
-    scale = np.float32(1 / np.sqrt(np.vdot(clean, clean).real / clean.size))
-    clean, noisy = clean * scale, noisy * scale
-    clean_size, noisy_size = np.abs(clean) + 1e-7, np.abs(noisy) + 1e-7
-    cross = clean.real * noisy.real + clean.imag * noisy.imag
-    clean_small, noisy_small = clean_size**_COMPRESSION, noisy_size**_COMPRESSION
-    agreement = 1 - _PHASE_SHARE + _PHASE_SHARE * cross / (clean_size * noisy_size)
-    bins = np.stack(
-        [noisy_size**2, clean_size**2, cross, noisy_small**2, clean_small**2, clean_small * noisy_small * agreement]
-    )
-    return bins @ membership()[: clean.shape[1]]
+class Ear(nn.Module):
+    """Each measure takes two powers, scenes × frames × bins, and gives a value for each scene.
 
-
-@cache
-def membership() -> Array:
-    return np.eye(GRID.bands, dtype=np.float32)[GRID.band_of_bin]
-
-
-def _pooling(edges: Array) -> Tensor:
-    """Bands × pools: the share of each band that lies between neighbouring edges, in hertz."""
-    half = membership().sum(axis=0) * 500 / GRID.framing.fft_ms
-    low, high = (GRID.hertz - half)[:, None], (GRID.hertz + half)[:, None]
-    return torch.tensor((np.minimum(high, edges[1:]) - np.maximum(low, edges[:-1])).clip(0) / (high - low)).float()
-
-
-def compressed_error(gain: Tensor, t: Targets) -> Tensor:
-    """The squared error of spectra compressed to the power 0.3, in magnitude and in complex form."""
-    small = gain**_COMPRESSION
-    error = small * (small * t.noisy_compressed - 2 * t.cross_compressed) + t.clean_compressed
-    return error.sum((1, 2)) / t.clean_compressed.sum((1, 2))
-
-
-def snr(gain: Tensor, t: Targets, ceiling: float = 40) -> Tensor:
-    error = (gain * (gain * t.noisy - 2 * t.cross) + t.clean).sum((1, 2)) / t.clean.sum((1, 2))
-    return -10 * torch.log10(error.clamp_min(0) + 10 ** (-ceiling / 10))
-
-
-def intelligibility(gain: Tensor, t: Targets) -> Tensor:
-    """After STOI: the correlation of third-octave envelopes over 384 ms, where there is speech."""
-    thirds = _third_octaves()
-    clean, test = (((power @ thirds) + 1e-9).sqrt().unfold(1, 24, 8) for power in (t.clean, gain**2 * t.noisy))
-    level = t.clean.sum(2)
-    active = (level > 1e-4 * level.amax(1, keepdim=True)).float().unfold(1, 24, 8)[:, :, None]
-    count = active.sum(3, keepdim=True)
-
-    def size(envelope: Tensor) -> Tensor:
-        return (envelope.square().sum(3, keepdim=True) + 1e-12).sqrt()
-
-    clean, test = clean * active, test * active
-    test = torch.minimum(test * size(clean) / size(test), 6.6 * clean)
-    clean, test = ((x - x.sum(3, keepdim=True) / count.clamp_min(1)) * active for x in (clean, test))
-    correlation = (clean * test).sum(3, keepdim=True) / (size(clean) * size(test))
-    return (correlation * count).mean(2).sum((1, 2)) / count.sum((1, 2, 3))
-
-
-@cache
-def _third_octaves() -> Tensor:
-    return _pooling(150 * 2 ** ((np.arange(16) - 0.5) / 3))
-
-
-@cache
-def _ear() -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """Pooling into Bark bands, their widths, hearing thresholds and loudness exponents; the level filter."""
-    hertz = np.linspace(0, 8000, 4000)
-    bark = 13 * np.arctan(0.00076 * hertz) + 3.5 * np.arctan((hertz / 7500) ** 2)
-    widths = np.linspace(0.31, 0.56, _BARK_BANDS)
-    edges = 0.15 + np.r_[0, np.cumsum(widths)] * (bark[-1] - 0.15) / widths.sum()
-    centres = (edges[1:] + edges[:-1]) / 2
-    kilohertz = np.interp(centres, bark, hertz) / 1000
-    threshold_db = (3.64 * kilohertz**-0.8 - 6.5 * np.exp(-0.6 * (kilohertz - 3.3) ** 2) - 8).clip(-6, 70)
-    exponents = 0.23 * np.minimum(6 / (centres + 2), 2).clip(1) ** 0.15
-    high_pass = 8 / (1 + (100 / (GRID.hertz + 1)) ** 4)
-    pooling = _pooling(np.interp(edges, bark, hertz)) * torch.tensor(high_pass[:, None] * 0.32 / widths).float()
-    rest = (torch.tensor(values).float() for values in (widths, 10 ** (threshold_db / 10), exponents))
-    return pooling, *rest, _pooling(np.array([325.0, 3300.0]))
-
-
-def perceived(gain: Tensor, t: Targets) -> Tensor:
-    """After PESQ's disturbance model, on its raw scale up to 4.5, for signals known to be aligned.
-
-    Rix, Beerends, Hollier and Hekstra, 2001: loudness differences per Bark band, beyond a masking
-    dead zone, with added sound counted again and bad moments weighted up.
+    The clean power's mean should be near 1. Given `bands`, a matrix of bins × bands that says which bin is in which
+    band, the measures take each band's mean power instead.
     """
-    pooling, widths, threshold, exponents, level_filter = _ear()
 
-    def heard(power: Tensor) -> Tensor:
-        return power @ pooling * (3.4e8 / ((power @ level_filter).mean(1, keepdim=True) + 1e-9))
+    def __init__(self, bands: Array | None = None) -> None:
+        super().__init__()
+        hertz = np.linspace(0, 8000, 4000)
+        bark = 13 * np.arctan(0.00076 * hertz) + 3.5 * np.arctan((hertz / 7500) ** 2)
+        widths = np.linspace(0.31, 0.56, _BARK_BANDS)
+        edges = 0.15 + np.r_[0, np.cumsum(widths)] * (bark[-1] - 0.15) / widths.sum()
+        centres = (edges[1:] + edges[:-1]) / 2
+        kilohertz = np.interp(centres, bark, hertz) / 1000
+        threshold_db = (3.64 * kilohertz**-0.8 - 6.5 * np.exp(-0.6 * (kilohertz - 3.3) ** 2) - 8).clip(-6, 70)
+        high_pass = 8 / (1 + (100 / (_HERTZ[:, None] + 1)) ** 4)
 
-    def audible(power: Tensor, times: float = 1) -> Tensor:
-        return power * (power > times * threshold)
+        def constant(values: Array) -> Tensor:
+            return nn.Buffer(torch.tensor(values, dtype=torch.float32))
 
-    def loudness(power: Tensor) -> Tensor:
-        return (
-            0.1866
-            * (2 * threshold) ** exponents
-            * (((0.5 + 0.5 * power / threshold).log() * exponents).exp() - 1).relu()
-        )
+        def pooled(pooling: Array) -> Tensor:
+            return constant(pooling if bands is None else bands.T @ pooling)
 
-    clean, test = heard(t.clean), heard(gain**2 * t.noisy)
-    with torch.no_grad():  # a listener forgives a steady filter and slow changes of level; training must not use that
-        speaking = audible(clean, 100).sum(2, keepdim=True) > 1e7
-        clean_mean, test_mean = ((audible(x, 100) * speaking).mean(1, keepdim=True) + 1000 for x in (clean, test))
-        clean = clean * (test_mean / clean_mean).clamp(0.01, 100)
-        clean_total = audible(clean).sum(2, keepdim=True)
-    scale = (clean_total + 5e3) / (audible(test).sum(2, keepdim=True) + 5e3)
-    scale = 0.8 * scale + 0.16 * scale.roll(1, 1) + 0.04 * scale.roll(2, 1)
-    test = test * scale.clamp(3e-4, 5)
-    clean_loudness, test_loudness = loudness(clean), loudness(test)
-    difference = ((test_loudness - clean_loudness).abs() - 0.25 * torch.minimum(test_loudness, clean_loudness)).relu()
-    added = (1.2 * ((test + 50) / (clean + 50)).log()).exp()
-    added = added.clamp_max(12) * (added - 2.5).clamp(0, 1)
-    softness = ((clean_total[..., 0] + 1e5) / 1e7) ** 0.04
-    symmetric = ((difference * widths).square().sum(2) * widths.sum() + 1e-6).sqrt()
-    asymmetric = (difference * added * widths).sum(2)
+        self._bark = pooled(_pooling(np.interp(edges, bark, hertz)) * high_pass * 0.32 / widths)
+        self._level_band = pooled(_pooling(np.array([325, 3300])))
+        self._thirds = pooled(_pooling(150 * 2 ** ((np.arange(16) - 0.5) / 3)))
+        self._widths, self._threshold = constant(widths), constant(10 ** (threshold_db / 10))
+        self._exponents = constant(0.23 * np.minimum(6 / (centres + 2), 2).clip(1) ** 0.15)
 
-    def over_time(disturbance: Tensor) -> Tensor:
-        syllables = (((disturbance / softness).clamp_max(45) ** 6).unfold(1, 20, 10).mean(2) + 1e-6) ** (1 / 6)
-        return syllables.square().mean(1).sqrt()
+    def _heard(self, power: Tensor) -> Tensor:
+        """In Bark bands, at the level of the listening test."""
+        return power @ self._bark * (3.4e8 / ((power @ self._level_band).mean(1, keepdim=True) + 1e-4))
 
-    return 4.5 - 0.1 * over_time(symmetric) - 0.0309 * over_time(asymmetric)
+    def _audible(self, power: Tensor, times: float = 1) -> Tensor:
+        return power * (power > times * self._threshold)
 
+    def _loudness(self, power: Tensor) -> Tensor:
+        grown = ((0.5 + 0.5 * power / self._threshold).log() * self._exponents).exp() - 1
+        return 0.1866 * (2 * self._threshold) ** self._exponents * grown.relu()
 
-def opinion(raw: Tensor) -> Tensor:
-    """The raw scale mapped to wide-band MOS, as ITU-T P.862.2 does."""
-    return 0.999 + 4 * torch.sigmoid(1.3669 * raw - 3.8224)
+    def opinion(self, test: Tensor, clean: Tensor) -> Tensor:
+        """After wide-band PESQ, on its scale of 1 to 4.64.
+
+        Rix, Beerends, Hollier and Hekstra, 2001: loudness differences per Bark band, beyond a masking dead zone,
+        with added sound counted again and bad moments weighted up.
+        """
+        clean, test = self._heard(clean), self._heard(test)
+        with torch.no_grad():  # a listener forgives a steady filter; training must not use that
+            speaking = self._audible(clean, 100).sum(2, keepdim=True) > 1e7
+            means = [(self._audible(x, 100) * speaking).mean(1, keepdim=True) + 1000 for x in (test, clean)]
+            clean = clean * (means[0] / means[1]).clamp(0.01, 100)
+        clean_total = self._audible(clean).sum(2, keepdim=True)
+        scale = (clean_total + 5e3) / (self._audible(test).sum(2, keepdim=True) + 5e3)
+        test = test * (0.8 * scale + 0.16 * scale.roll(1, 1) + 0.04 * scale.roll(2, 1)).clamp(3e-4, 5)
+        wanted, found = self._loudness(clean), self._loudness(test)
+        difference = ((found - wanted).abs() - 0.25 * torch.minimum(found, wanted)).relu() * self._widths
+        added = (1.2 * ((test + 50) / (clean + 50)).log()).exp()
+        added = added.clamp_max(12) * (added - 2.5).clamp(0, 1)
+        softness = ((clean_total[..., 0] + 1e5) / 1e7) ** 0.04
+
+        def over_time(disturbance: Tensor) -> Tensor:
+            syllables = ((disturbance / softness).clamp_max(45) ** 6).unfold(1, 20, 10).mean(2)
+            return ((syllables + 1e-6) ** (1 / 3)).mean(1).sqrt()
+
+        symmetric = over_time((difference.square().sum(2) * self._widths.sum() + 1e-6).sqrt())
+        raw = 4.5 - 0.1 * symmetric - 0.0309 * over_time((difference * added).sum(2))
+        return 0.999 + 4 * torch.sigmoid(1.3669 * raw - 3.8224)  # the mapping of ITU-T P.862.2
+
+    def intelligibility(self, test: Tensor, clean: Tensor) -> Tensor:
+        """After STOI: the correlation of third-octave envelopes over 384 ms, where there is speech."""
+
+        def pieces(values: Tensor) -> Tensor:
+            return values.unfold(1, 24, 12)
+
+        def size(envelope: Tensor) -> Tensor:
+            return (envelope.square().sum(3, keepdim=True) + 1e-9).sqrt()
+
+        clean, test = clean @ self._thirds, test @ self._thirds
+        loud = clean.sum(2, keepdim=True)
+        active = pieces((loud > 1e-4 * loud.amax(1, keepdim=True) + 1e-9).float())
+        count = active.sum(3, keepdim=True)
+        clean, test = (pieces((power + 1e-7).sqrt()) * active for power in (clean, test))
+        test = torch.minimum(test * (size(clean) / size(test)), 6.6 * clean)
+        clean, test = ((x - x.sum(3, keepdim=True) / count.clamp_min(1)) * active for x in (clean, test))
+        correlation = (clean * test).sum(3, keepdim=True) / (size(clean) * size(test))
+        return (correlation * count).mean(2).sum((1, 2)) / count.sum((1, 2, 3)).clamp_min(1)

@@ -1,112 +1,131 @@
-"""Train the nmf-net weights: `python -m training.train DATA WORK`. Run it again to resume."""
+"""Train a network, on a GPU if there is one: `python -m training.train NETWORK DATA WORK`. Run it again to resume."""
 
 import argparse
 import itertools
 import json
 import time
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader
 
-from . import corpus, quality
-from .batches import Batches
-from .model import Network
+from denoise_cli.dictionary.weights import load_weights
+
+from . import corpus
+from .nmf_net.task import NmfNetTask
 from .optimiser import Optimiser
+from .studio.task import StudioTask
+from .task import Task
 
-FLOOR = 0.01  # the method's default 40 dB of reduction
-_PEAK_RATE, _WARM_UP = 3e-3, 100
-_ECHOES = (0, 30, 60)  # mixing costs more than a step, so each batch is used at these many batches old
-_CHECKPOINT_EVERY = 250
-
-
-def measures(logits: Tensor, wanted: Tensor) -> dict[str, Tensor]:
-    gain = FLOOR + (1 - FLOOR) * logits.float().sigmoid().transpose(0, 1)
-    targets = quality.Targets(*wanted[:, :, : gain.shape[1]])
-    found = {
-        "error": quality.compressed_error(gain, targets).mean(),
-        "snr": quality.snr(gain, targets).mean(),
-        "opinion": quality.opinion(quality.perceived(gain, targets)).mean(),
-        "intelligibility": quality.intelligibility(gain, targets).mean(),
-    }
-    loss = 6 * found["error"] - 0.07 * found["snr"] - found["opinion"] - 6 * found["intelligibility"]
-    return {"loss": loss, **found}
+TASKS: dict[str, type[Task]] = {"studio": StudioTask, "nmf-net": NmfNetTask}
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+_WARM_UP = 100  # steps
+_HISTORY = "steps", "seed", "fine-tuned from"  # what new weights record of those that they started from
 
 
-def halves(batches: Batches, first: int, workers: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Steps of 4 s, and which lanes keep their memory from the step before."""
-    recent: deque[list[Tensor]] = deque(maxlen=max(_ECHOES) + 1)
-    for fresh in DataLoader(batches, None, sampler=itertools.count(first), num_workers=workers):
-        recent.appendleft([part.clone() for part in fresh])
-        for features, wanted, continues in (recent[age] for age in _ECHOES if age < len(recent)):
-            # Some lanes carry memory into a new scene, so that the network is at home in hours of audio.
-            yield features[:256], wanted[:, :, :256], torch.rand(len(continues)) < 0.15
-            yield features[256:], wanted[:, :, 256:], continues | (torch.rand(len(continues)) < 0.15)
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("network", choices=TASKS)
+    parser.add_argument("data", type=Path, help="the folder that holds train/")
+    parser.add_argument("work", type=Path, help="a folder for decoded audio and the checkpoint")
+    parser.add_argument("--name", help="of the checkpoint; the network's by default")
+    parser.add_argument("--start", type=Path, help="weights to fine-tune")
+    parser.add_argument("--only", default="", help="train only the parameters whose names start with this")
+    parser.add_argument("--steps", type=int, help="the length of the run")
+    parser.add_argument("--minutes", type=float, default=np.inf, help="fit the run into this time, if it is less")
+    parser.add_argument("--peak-rate", type=float, help="the highest learning rate")
+    parser.add_argument("--batch", type=int, help="scenes in a step")
+    parser.add_argument("--uses", type=int, default=2, help="how often each sound is mixed; more is faster")
+    parser.add_argument("--validation", type=int, default=24, help="batches to validate on")
+    parser.add_argument("--report-every", type=float, default=180, help="seconds between validations and checkpoints")
+    parser.add_argument("--seed", type=int, default=1)
+    task = TASKS[parser.parse_args().network]
+    parser.set_defaults(steps=task.steps, peak_rate=task.peak_rate, batch=task.batch)
+    return parser.parse_args()
 
 
-def validate(network: Network, held_out: list[tuple[Tensor, ...]]) -> dict[str, float]:
-    with torch.no_grad():
-        rows = [measures(network(features)[0], wanted) for features, wanted in held_out]
-    return {name: round(float(np.mean([row[name] for row in rows])), 4) for name in rows[0]}
+class Run:
+    """One schedule, in which the learning rate rises quickly, stays, and falls to nothing."""
 
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options, self._checkpoint = options, options.work / f"{options.name or options.network}.pt"
+        torch.manual_seed(options.seed)
+        self._task = TASKS[options.network]()
+        self._network = self._task.network
+        for name, parameter in self._network.named_parameters():
+            parameter.requires_grad = name.startswith(options.only)
+        self._optimiser, self._step, self._seconds = Optimiser(self._network), 0, 0.0
+        self._start = None
+        if self._checkpoint.exists():
+            saved = torch.load(self._checkpoint, map_location=DEVICE)
+            self._network.load_state_dict(saved["weights"])
+            self._optimiser.restore(saved["optimiser"])
+            self._step, self._seconds = saved["step"], saved["seconds"]
+            self._start = saved["start"]
+        elif options.start:
+            if not (weights := load_weights(options.start)):
+                raise SystemExit(f"{options.start}: it holds a dictionary, not a network's weights")
+            self._network.load(weights.arrays)
+            self._start = {key: weights.provenance[key] for key in _HISTORY if key in weights.provenance}
+        self._held_out = list(itertools.islice(self._batches(validation=True), options.validation))
+        self._fresh = self._batches(validation=False)
 
-def validation_set(data: Path, work: Path) -> list[tuple[Tensor, ...]]:
-    batches = Batches(corpus.load(data, work, validation=True), seed=0)
-    made = [batches[number] for number in range(6)]
-    return [(f[at : at + 256], w[:, :, at : at + 256]) for f, w, _ in made for at in (0, 256)]
+    def _batches(self, validation: bool) -> Iterator[Any]:
+        o = self._options
+        torch.manual_seed(0 if validation else 1_000_000 * o.seed + self._step + 1)
+        recordings = corpus.load(o.data, o.work, self._task.rate, validation)
+        return self._task.batches(recordings, o.batch, 1 if validation else o.uses)
+
+    def _share_done(self) -> float:
+        return float(max(self._step / self._options.steps, self._seconds / 60 / self._options.minutes))
+
+    def _train(self) -> float:
+        with DEVICE:  # only around the mixer, because it slows every call
+            batch = next(self._fresh)
+        loss = self._task.measure(batch)["loss"]
+        torch.autograd.backward(loss)
+        falling = (1 - self._share_done()) / 0.75 + 0.003
+        self._step += 1
+        self._optimiser.step(self._options.peak_rate * min(self._step / _WARM_UP, 1, falling))
+        return loss.item()
+
+    def _report(self, losses: list[float]) -> None:
+        self._network.eval()
+        with torch.no_grad():
+            rows = [self._task.measure(batch) for batch in self._held_out]
+        self._network.train()
+        found = {name: round(float(np.mean([row[name].item() for row in rows])), 4) for name in rows[0]}
+        trained = {"training_loss": round(float(np.nanmean(losses)), 4)} if losses else {}
+        print(json.dumps({"step": self._step, "seconds": round(self._seconds), **trained, **found}), flush=True)
+
+    def _save(self) -> None:
+        o, partial = self._options, self._checkpoint.with_suffix(".partial")
+        state = {"weights": self._network.state_dict(), "optimiser": self._optimiser.state()}
+        about = {"network": o.network, "seed": o.seed, "start": self._start}
+        torch.save({**state, **about, "step": self._step, "seconds": self._seconds}, partial)
+        partial.replace(self._checkpoint)
+
+    def finish(self) -> None:
+        self._report([])
+        began = time.monotonic() - self._seconds
+        while self._share_done() < 1:
+            losses, due = [], self._seconds + self._options.report_every
+            while self._share_done() < 1 and self._seconds < due:
+                losses.append(self._train())
+                self._seconds = time.monotonic() - began
+            self._save()
+            self._report(losses)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    parser.add_argument("--name", default="nmf-net", help="of the checkpoint")
-    parser.add_argument("--steps", type=int, default=41000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--workers", type=int, default=1, help="processes that mix")
-    parser.add_argument("--without-nmf", action="store_true", help="the ablation: hide the NMF's estimates")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
+    options = _options()
     torch.set_flush_denormal(True)
-    torch.manual_seed(options.seed)
-
-    network = Network()
-    optimiser, done = Optimiser(network), 0
-    network.bfloat16()
-    if options.without_nmf:
-        network.register_forward_pre_hook(
-            lambda _, given: (given[0].index_fill(3, torch.tensor([3, 4, 7]), 0), *given[1:])
-        )
-    checkpoint = options.work / f"{options.name}.pt"
-    if checkpoint.exists():
-        saved = torch.load(checkpoint)
-        done = saved["step"]
-        optimiser.restore(saved)
-    held_out = validation_set(options.data, options.work)
-    batches = Batches(corpus.load(options.data, options.work, validation=False), options.seed)
-
-    memory, losses, began = None, [], time.monotonic()
-    steps = zip(range(done + 1, options.steps + 1), halves(batches, done, options.workers), strict=False)
-    for step, (features, wanted, keep) in steps:
-        if memory:
-            masks = [keep.repeat_interleave(pair[0].shape[1] // len(keep))[:, None] for pair in memory]
-            memory = [tuple(part.detach() * mask for part in pair) for pair, mask in zip(memory, masks, strict=True)]
-        logits, memory = network(features, memory)
-        loss = measures(logits, wanted)["loss"]
-        loss.backward()
-        losses.append(loss.item())
-        optimiser.step(_PEAK_RATE * min(step / _WARM_UP, 1, (1 - step / options.steps) / 0.7 + 0.005))
-        if step % _CHECKPOINT_EVERY == 0 or step == options.steps:
-            torch.save({"step": step, "seed": options.seed, **optimiser.state()}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
-        if step % (4 * _CHECKPOINT_EVERY) == 0 or step == options.steps:
-            progress = {"step": step, "seconds": round(time.monotonic() - began), "train": round(np.nanmean(losses), 4)}
-            print(json.dumps(progress | validate(network, held_out)), flush=True)
-            losses.clear()
+    torch.set_float32_matmul_precision("high" if DEVICE.type == "cuda" else "highest")
+    with DEVICE:
+        run = Run(options)
+    run.finish()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ It prints the best settings, which then go into the method's table.
 
 import argparse
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import cma
@@ -22,20 +23,28 @@ from denoise_cli.spectral.stft import Analysis, power_of
 
 from . import corpus, mixing, quality
 
-_CLEAN_SCENES = 6
+_RATE, _CLEAN_SCENES = 16000, 6
 _TELEPHONE = signal.butter(3, (300, 3400), "bandpass", fs=8000, output="sos")
 
 
-def band_power(samples: Array, rate: int) -> Array:
-    power = power_of(Analysis(quality.GRID.framing, rate)(samples / (samples.std() + 1e-9)))
-    return power @ quality.membership()[: power.shape[1]]
+def bin_power(samples: Array, rate: int) -> Array:
+    power = power_of(Analysis(mixing.FRAMING, rate)(samples / (samples.std() + 1e-9)))
+    return np.pad(power, ((0, 0), (0, quality.BINS - power.shape[1])))
 
 
-def _in_steady_noise(scene: mixing.Scene) -> bool:
+def _steady(noise: Array) -> bool:
     """Noise that lies among the voice's frequencies, at a level that varies by under 3 dB."""
-    power = power_of(Analysis(quality.GRID.framing, corpus.RATE)(scene.noisy - scene.clean))[1:]
+    power = bin_power(noise, _RATE)[1:]
     voiced = power[:, 6:110].sum(axis=1)
     return bool(voiced.sum() > 0.6 * power.sum() and np.std(10 * np.log10(voiced + 1e-20)) < 3)
+
+
+def _parts(data: Path, work: Path) -> Iterator[tuple[Array, Array, float]]:
+    torch.manual_seed(1)
+    mixer = mixing.Mixer(corpus.load(data, work, _RATE, validation=False), 256, floor=True)
+    while True:
+        parts = mixer.parts(16)
+        yield from zip(parts.speech.numpy(), parts.noise.numpy(), parts.nyquist[:, 0].tolist(), strict=True)
 
 
 class Trial:
@@ -43,18 +52,18 @@ class Trial:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options, self._scenes = options, []
-        recordings, rng = corpus.load(options.data, options.work, validation=False), np.random.default_rng(1)
+        parts, rng = _parts(options.data, options.work), np.random.default_rng(1)
         for number in range(options.scenes):
             snr, steady = 200 if number < _CLEAN_SCENES else rng.uniform(0, 20), rng.random() < options.steady
-            scene = mixing.scene(recordings, 1, rng, snr)
-            while steady and number >= _CLEAN_SCENES and not _in_steady_noise(scene):
-                scene = mixing.scene(recordings, 1, rng, snr)
-            rate = 8000 if scene.narrow or rng.random() < options.narrow else corpus.RATE
-            pair = [soxr.resample(x, corpus.RATE, rate) for x in (scene.clean, scene.noisy)]
+            speech, noise, nyquist = next(parts)
+            while steady and number >= _CLEAN_SCENES and not _steady(noise):
+                speech, noise, nyquist = next(parts)
+            rate = 8000 if nyquist == 4000 or rng.random() < options.narrow else _RATE
+            pair = [soxr.resample(x, _RATE, rate) for x in (speech, speech + noise * float(10 ** (-snr / 20)))]
             if rate == 8000 and number % 3:
                 pair = [signal.sosfilt(_TELEPHONE, x).astype(np.float32) for x in pair]
             self._scenes.append((*pair, rate))
-        self._clean = torch.tensor(np.stack([band_power(clean, rate) for clean, _, rate in self._scenes]))
+        self._clean = torch.tensor(np.stack([bin_power(clean, rate) for clean, _, rate in self._scenes]))
 
     def measure(self, values: dict[str, float]) -> dict[str, float]:
         o, settings, snrs, powers = self._options, dict(values), [], []
@@ -62,11 +71,11 @@ class Trial:
         for clean, noisy, rate in self._scenes:
             output = enhance(noisy, rate, o.method, settings=settings, dictionaries=o.dict, max_reduction=limit)
             snrs.append(-10 * np.log10(np.sum((output - clean) ** 2) / np.sum(clean**2) + 1e-4))
-            powers.append(band_power(output, rate))
-        heard = quality.Targets(torch.tensor(np.stack(powers)), self._clean, *[None] * 4)
+            powers.append(bin_power(output, rate))
+        ear, heard = quality.Ear(), torch.tensor(np.stack(powers))
         found = {
-            "opinion": quality.opinion(quality.perceived(torch.ones(1), heard))[_CLEAN_SCENES:].mean().item(),
-            "intelligibility": quality.intelligibility(torch.ones(1), heard)[_CLEAN_SCENES:].mean().item(),
+            "opinion": ear.opinion(heard, self._clean)[_CLEAN_SCENES:].mean().item(),
+            "intelligibility": ear.intelligibility(heard, self._clean)[_CLEAN_SCENES:].mean().item(),
             "snr": float(np.mean(snrs[_CLEAN_SCENES:])),
             "clean_snr": float(np.mean(snrs[:_CLEAN_SCENES])),
         }

@@ -17,9 +17,7 @@ from .base import Setup
 from .gains import GainMethod, GainRule
 from .net_features import feature_state
 from .nmf_online import NmfOnline
-from .settings import Setting
-
-SETTINGS = {"strength": Setting(1, 0.1, 4.0, "Power of the gain: less keeps more speech, more removes more noise")}
+from .settings import STRENGTH
 
 
 @cache
@@ -28,7 +26,7 @@ def _weights() -> network.Weights:
 
 
 class NmfNet(GainMethod):
-    table = SETTINGS
+    table = STRENGTH
     kinds = NmfOnline.kinds
     teachable = True
     lookahead = network.LOOKAHEAD

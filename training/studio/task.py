@@ -1,0 +1,90 @@
+"""Training studio. Its filter mixes neighbouring frames and bins, so it is judged after going back to samples."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, fft, nn
+
+from denoise_cli.spectral.stft import window
+
+from ..acoustics import amplitude
+from ..corpus import Corpus
+from ..draws import chance, uniform
+from ..loss import Emphasis, Loss, Measures, compared, size_error, spectral_error
+from ..mixing import Mixer, Scenes, level
+from ..task import Task
+from .network import BINS, LOW_BINS, Network, top_power
+
+_FRAMES = 384  # about 6 s
+# Frame lengths at 16 kHz in which spectra are compared, each with its share of the error and the share of phase in it.
+_VIEWS = {512: (0.6, 0.35), 128: (0.2, 0.15), 1024: (0.2, 0.15)}
+
+
+class Batch(NamedTuple):
+    low: Tensor
+    top: Tensor
+    dry: Tensor
+    wanted_low: Tensor
+    wanted_top: Tensor
+
+
+def _batch(scenes: Scenes) -> Batch:
+    """Levelled as the product does it, give or take 5 dB. Some scenes end early, as a short file does."""
+    count = len(scenes.noisy)
+    ends = torch.where(chance(count, 0.12), uniform(count, 60, _FRAMES), _FRAMES)
+    present = (torch.arange(_FRAMES) < ends)[..., None, None]
+    scale = (amplitude(uniform(count, -5, 5)) * (ends / _FRAMES).sqrt())[..., None, None]
+    scale = present * scale / level(scenes.noisy * present)
+    noisy, wanted = scenes.noisy[:, :, :BINS] * scale, scenes.wanted[:, :, :BINS] * scale
+    low, wanted_low = (spectra[:, :, :LOW_BINS].contiguous() for spectra in (noisy, wanted))
+    return Batch(low, top_power(noisy), scenes.dry[:, 0].float(), wanted_low, top_power(wanted))
+
+
+class _Judge(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.loss = Loss(Emphasis(error=12, snr=0.06, opinion=0.5, intelligibility=4))
+        self._sine = torch.tensor(window(2 * LOW_BINS))
+        self._hanns = [torch.tensor(window(length)) ** 2 * (4 / 3) ** 0.5 for length in _VIEWS]
+
+    def views(self, low: Tensor) -> list[Tensor]:
+        """The spectra in each of `_VIEWS` of the samples that these bins give, less the two half-finished ends."""
+        frames = fft.irfft(torch.view_as_complex(low.contiguous()), 2 * LOW_BINS, norm="ortho") * self._sine
+        samples = (frames[:, 1:, :LOW_BINS] + frames[:, :-1, LOW_BINS:]).flatten(1)
+        cuts = (samples.unfold(1, len(hann), len(hann) // 2) * hann for hann in self._hanns)
+        return [torch.view_as_real(fft.rfft(cut, norm="ortho")) for cut in cuts]
+
+    def forward(self, found: list[Tensor], wanted: list[Tensor], found_top: Tensor, wanted_top: Tensor) -> Measures:
+        pairs = [compared(*pair) for pair in zip(found, wanted, strict=True)]
+        error = sum(
+            share * spectral_error(pair, phase).mean((1, 2))
+            for pair, (share, phase) in zip(pairs, _VIEWS.values(), strict=True)
+        )
+        measures: Measures = self.loss(pairs[0], error=error, top=size_error(found_top, wanted_top).mean((1, 2)))
+        return measures
+
+
+class StudioTask(Task):
+    rate, batch, steps, peak_rate = 48000, 48, 43000, 2.5e-3
+
+    def __init__(self) -> None:
+        self.network, self._judge = Network(), _Judge()
+        if torch.cuda.is_available():  # block by block, which compiles in a fraction of the whole network's time
+            torch.compiler.config.recompile_limit = 64
+            self.network.encode = torch.compile(self.network.encode, dynamic=False)
+            self.network.decode = torch.compile(self.network.decode, dynamic=False)
+            for module in *self.network.blocks, self._judge:
+                module.compile(dynamic=False)
+
+    def batches(self, corpus: Corpus, count: int, uses: int) -> Iterator[Batch]:
+        return map(_batch, Mixer(corpus, _FRAMES, dried=0.25).batches(count, 8, uses))
+
+    def measure(self, batch: Batch) -> Measures:
+        with torch.autocast(batch.low.device.type, torch.bfloat16):
+            low, gain = self.network(batch.low, batch.top, batch.dry)
+        views = self._judge.views
+        measures: Measures = self._judge(
+            views(low), views(batch.wanted_low), gain.square() * batch.top, batch.wanted_top
+        )
+        return measures

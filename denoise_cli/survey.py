@@ -22,7 +22,7 @@ class Survey:
     """Takes blocks of (frames, channels) in constant memory. The findings do not depend on the blocks' sizes."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self._sides = [(_Amplitudes(), _Amplitudes()) for _ in range(channels)]
+        self._sides = [(Amplitudes(), Amplitudes()) for _ in range(channels)]
         self._frame, self._length = round(_FRAME_SECONDS * rate), 0
         self._waiting = np.zeros((channels, 0), np.float32)
         self._loudest = np.zeros((channels, 0))
@@ -63,7 +63,7 @@ class Survey:
         return sum(side.clipped() for sides in live for side in sides) / max(len(live) * self._length, 1)
 
 
-class _Amplitudes:
+class Amplitudes:
     """A histogram of one channel on one side of zero. Only the octave under its peak matters, which keeps it cheap."""
 
     def __init__(self) -> None:
@@ -79,10 +79,21 @@ class _Amplitudes:
             np.add.at(self._counts, _bin(high), 1)
 
     def clipped(self) -> int:
+        return self._clipping()[0]
+
+    def ceiling(self) -> float | None:
+        """The amplitude from which samples count as clipped, if any do."""
+        count, level = self._clipping()
+        return level if count else None
+
+    def _clipping(self) -> tuple[int, float]:
         top = int(_bin(np.array(self.peak or 1, np.float32)))
-        piled = _pile(self._counts[max(top - _OCTAVE, 0) + 2 : top + 1])
-        found = max(piled, self._at_full_scale if self.peak < _OVERSHOOT else 0)
-        return found if found >= _LEAST_CLIPPED else 0
+        first = max(top - _OCTAVE, 0) + 2
+        piled, at = _pile(self._counts[first : top + 1])
+        full = self._at_full_scale if self.peak < _OVERSHOOT else 0
+        if full > piled:
+            return full if full >= _LEAST_CLIPPED else 0, _FULL_SCALE
+        return piled, 2 ** ((first + at) / _OCTAVE + _LOWEST_OCTAVE)
 
 
 def _bin(sizes: Array) -> Array:
@@ -90,8 +101,8 @@ def _bin(sizes: Array) -> Array:
     return bins
 
 
-def _pile(counts: Array) -> int:
-    """The samples in and above a pile. Unclipped sound grows rarer with amplitude; a ceiling gathers it."""
+def _pile(counts: Array) -> tuple[int, int]:
+    """The samples from a pile up, and its bin. Unclipped sound grows rarer with amplitude; a ceiling gathers it."""
     above = np.concatenate((counts[::-1].cumsum()[::-1], np.zeros(max(_WIDTHS), int)))
     for width in _WIDTHS:
         sums, start = above[: len(counts)] - above[width : width + len(counts)], _BENEATH + width - 1
@@ -100,5 +111,5 @@ def _pile(counts: Array) -> int:
         for at in start + large[start:].nonzero()[0][::-1]:
             beneath = sums[at - start : at - width + 1].max()
             if beneath and sums[at] > _PILE_RATIO * beneath + 2 and sums[at] == sums[at : at + width].max():
-                return int(above[at])
-    return 0
+                return int(above[at]), int(at)
+    return 0, 0

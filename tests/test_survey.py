@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from denoise_cli.survey import Survey
+from denoise_cli.survey import Amplitudes, Survey
 
 from .helpers import RATE, hiss, mixed, speech
 
@@ -29,6 +29,8 @@ def test_clipping_on_one_side_and_under_a_louder_click():
     samples = np.minimum(speech(1) / speech(1).max(), 0.4) / 2
     share = np.mean(samples == 0.2)
     samples[100] = 0.3
+    (amplitudes := Amplitudes()).add(samples)
+    assert 0.198 < amplitudes.ceiling() <= 0.2
     assert surveyed(samples).clipped_share() == pytest.approx(share, rel=0.1)
 
 

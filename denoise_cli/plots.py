@@ -12,7 +12,7 @@ import numpy as np
 from .arrays import Array
 from .audio.safe_write import whole_file
 from .dictionary.file import Dictionary
-from .errors import DenoiseError, UsageError
+from .errors import UsageError
 from .spectral.stft import Analysis, Framing, power_of
 from .text import printable
 
@@ -26,8 +26,8 @@ _drawing = Lock()  # matplotlib is not thread-safe
 class Spectrogram:
     """The mean power over channels of a recording of any length, in a bounded number of columns."""
 
-    def __init__(self, rate: int, channels: int) -> None:
-        self.rate, self.seconds = rate, 0.0
+    def __init__(self, rate: int, channels: int, start: float = 0) -> None:
+        self.rate, self.start, self.seconds = rate, start, 0.0
         self._analyses = [Analysis(Framing(), rate) for _ in range(channels)]
         self._sums = np.zeros((_COLUMNS, Framing().bins(rate)), np.float32)
         self._frames, self._frames_per_column = 0, 1
@@ -54,12 +54,12 @@ def figure(width: float, height: float) -> "Figure":
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def spectrogram_figure(panels: Mapping[str, Spectrogram]) -> "Figure":
+def spectrogram_figure(panels: Mapping[str, Spectrogram], height: float = 2.4) -> "Figure":
     """One above another, on one colour scale."""
-    drawing = figure(10, 2.4 * len(panels))
+    drawing = figure(10, height * len(panels))
     top = max(panel.decibels().max() for panel in panels.values())
     for axes, (title, panel) in zip(drawing.subplots(len(panels), squeeze=False).flat, panels.items(), strict=True):
-        extent = (0, panel.seconds, 0, panel.rate / 2000)
+        extent = (panel.start, panel.start + panel.seconds, 0, panel.rate / 2000)
         image = axes.imshow(
             panel.decibels() - top, "magma", vmin=-_RANGE_DB, vmax=0, origin="lower", aspect="auto", extent=extent
         )
@@ -72,8 +72,6 @@ def spectrogram_figure(panels: Mapping[str, Spectrogram]) -> "Figure":
 
 def atoms_figure(dictionary: Dictionary) -> "Figure":
     """Each atom's spectrum, from the lowest to the highest."""
-    if dictionary.kind == "network":
-        raise DenoiseError(f"{dictionary.name}: a network has no atoms to draw")
     if grid := dictionary.grid:
         power = grid.spread(dictionary.atoms ** (2 / grid.exponent), len(grid.band_of_bin))
     else:

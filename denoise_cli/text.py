@@ -1,6 +1,9 @@
-"""Users' text, made safe to show."""
+"""Text for users: theirs made safe to show, and counts in words."""
 
 import unicodedata
+from collections import Counter
+
+_KINDS_SHOWN = 5
 
 
 def printable(text: object) -> str:
@@ -8,3 +11,9 @@ def printable(text: object) -> str:
     return "".join(
         ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") else each for each in str(text)
     )
+
+
+def counted(passed_over: Counter[str]) -> str:
+    """As in `3 passed over (2 .txt, 1 hidden)`."""
+    kinds = [f"{count} {kind}" for kind, count in passed_over.most_common(_KINDS_SHOWN)]
+    return f"{passed_over.total()} passed over ({', '.join(kinds)}{', ...' * (len(passed_over) > len(kinds))})"

@@ -15,7 +15,7 @@ from .helpers import BIN, DENOISE, FAST, RATE, denoise, hiss, mixed, results, sn
 
 
 def test_a_tree_is_mirrored_and_only_recordings_are_inputs():
-    for name in "a.wav", "sub/b.FLAC", ".hidden.wav", ".git/c.wav", "a.enhanced.wav", "old.enhanced/d.wav":
+    for name in "a.wav", "sub/b.FLAC", ".hidden.wav", ".git/c.wav", "a.enhanced.wav", "sub.enhanced/d.wav":
         write(f"calls/{name}")
     Path("calls/notes.txt").write_text("not audio")
     Path("calls/sub/loop").symlink_to("..")

@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -46,9 +48,8 @@ def systems(*arguments, code=0):
     ],
 )
 def test_pairing(name, expected):
-    for each in "x.wav", "x.enhanced.wav", "x_1.wav", "a/y.wav", "b/y.wav", "a/z.wav", "twin.wav", "twin.flac":
-        write(f"ref/{each}", np.zeros(1))
-    index = Index(Path("ref"), "reference")
+    names = "x.wav", "x.enhanced.wav", "x_1.wav", "a/y.wav", "b/y.wav", "a/z.wav", "twin.wav", "twin.flac"
+    index = Index({Path("ref", each): Path(each) for each in names}, "reference")
     if expected.endswith(".wav"):
         assert index.partner(Path("out", name), Path(name)) == Path("ref", expected)
     else:
@@ -56,12 +57,49 @@ def test_pairing(name, expected):
             index.partner(Path("out", name), Path(name))
 
 
+def test_pairing_does_not_look_at_every_file_of_one_name():
+    looks = []
+
+    class Counted(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            looks.append(other)
+            return str(self) == str(other)
+
+    names = [SimpleNamespace(parts=(Counted(number), "audio.wav"), stem="audio") for number in range(300)]
+    index = Index({Path("ref", *name.parts): name for name in names}, "reference")
+    for number in range(300):
+        assert index.partner(Path(f"out/{number}/audio.wav"), None) == Path(f"ref/{number}/audio.wav")
+    assert 300 <= len(looks) < 10 * 300
+
+
 def test_systems_side_by_side(pairs):
     out, noisy, loose = systems("out", "noisy", "out/2.enhanced.wav", "noisy/3.wav", *SNR, "--noisy", "noisy", "-j", 2)
     assert [each["mean"]["snr"] for each in (out, noisy, loose)] == pytest.approx([7, 0, 2], abs=0.01)
     assert out["change"]["snr"] == pytest.approx(7, abs=0.01)
     assert out["ci95"]["snr"] == pytest.approx(stats.t.interval(0.95, 2, 0, stats.sem([4, 6, 11]))[1], abs=0.01)
-    assert "7.00 ± 8.96 (+7.00)" in denoise("evaluate", "out", *SNR, "--noisy", "noisy").stdout
+    assert loose["change"]["snr"] == pytest.approx(2, abs=0.01)
+    assert loose["difference"]["snr"] == pytest.approx(-3, abs=0.01)
+    table = denoise("evaluate", "out", *SNR, "--noisy", "noisy").stdout
+    assert re.search(r"7.00 ± 8.96 +\+7.00 ± 8.96", table)
+    assert re.search(r"worst by snr\n +4.00  2.enhanced.wav\n +6.00  3", table)
+
+
+def test_seven_systems_are_compared_file_by_file_in_80_columns(pairs):
+    before, after = [4, 6, 11], [4.3, 6.2, 11.35]
+    folders = [f"some/deep/folder/system-number-{number}" for number in range(6)]
+    for folder in folders:
+        for number, decibels in zip((2, 3, 5), after, strict=True):
+            write(f"{folder}/{number}_theirs.wav", mixed(speech(number), decibels))
+    first, second = systems("out", folders[0], *SNR)
+    low, high = stats.ttest_rel(after, before).confidence_interval()
+    assert (first["difference"], first["difference_ci95"]) == ({"snr": None}, {"snr": None})
+    assert second["difference"]["snr"] == pytest.approx((low + high) / 2, abs=0.005)
+    assert second["difference_ci95"]["snr"] == pytest.approx((high - low) / 2, abs=0.005)
+    table = denoise("evaluate", "out", *folders, *SNR, "--noisy", "noisy").stdout
+    assert max(map(len, table.splitlines())) <= 80
+    assert table.count("* +0.28 ± 0.19") == 6
 
 
 def test_require(pairs):
@@ -81,12 +119,44 @@ def test_require(pairs):
     assert found["files"][1]["missing"] == {"snr": "the recording is silent"}
 
 
+def test_require_each_names_the_files_that_fail(pairs):
+    denoise("evaluate", "out", *SNR, "--require-each", "snr>3.9")
+    write("out/3.enhanced.wav", 0 * speech(3))
+    done = denoise("evaluate", "out", *SNR, "--require-each", "snr>=5", "--json", "--csv", "a.csv", code=3)
+    assert "failed: out/2.enhanced.wav: snr>=5 is not met: it scores 4" in done.stderr
+    assert "failed: out/3.enhanced.wav: snr>=5 is not met: no score: the recording is silent" in done.stderr
+    assert "5.enhanced" not in done.stderr
+    assert [each["failed"] for each in json.loads(done.stdout)["systems"][0]["files"]] == [["snr>=5"], ["snr>=5"], []]
+    assert Path("a.csv").read_text().count("snr>=5") == 2
+
+
+@pytest.mark.parametrize("flag", ["--require", "--require-each"])
+def test_absent_outputs_meet_no_requirement(pairs, flag):
+    gate = "evaluate", "out", *SNR, flag, "snr>=0"
+    write("noisy/2_other-noise.wav", mixed(speech(2), 0))
+    assert "1 of 4 recordings are absent" in denoise(*gate, "--noisy", "noisy", code=3).stderr
+    Path("out/3.enhanced.wav").unlink()
+    assert "1 of 3 recordings are absent" in denoise(*gate, code=3).stderr
+    Path("noisy/3.wav").unlink(), Path("noisy/2_other-noise.wav").unlink()
+    denoise(*gate, "--noisy", "noisy")  # the noisy files say what there was to do
+
+
+def test_scoring_nothing_is_no_success():
+    assert "snr needs --ref" in denoise("evaluate", write("a.wav"), "--metrics", "snr", code=2).stderr
+    assert "--noisy" in denoise("evaluate", "a.wav", "--ref", "a.wav", "--metrics", "sir", code=2).stderr
+    write("silent.wav", 0 * speech(2))
+    assert "no file could be scored" in denoise("evaluate", "silent.wav", "--ref", "a.wav", code=1).stderr
+    done = denoise("evaluate", "silent.wav", "--metrics", "clipping,speech_level", code=1)
+    assert "no file could be scored for speech_level" in done.stderr
+
+
 def test_what_is_unpaired_is_named(pairs):
     Path("out/5.enhanced.wav").rename("out/stray.wav")
     done = denoise("evaluate", "out", *SNR, code=1)
     assert "out/stray.wav: no reference" in done.stderr
     assert "clean/5.flac: out has no recording" in done.stderr
     assert "1 missing" in done.stdout
+    assert "3 files, 1 absent" in done.stdout
 
 
 def test_names_stay_text_in_every_report():
@@ -101,6 +171,7 @@ def test_names_stay_text_in_every_report():
     page.handle_starttag, page.handle_data = lambda tag, attributes: tags.append((tag, dict(attributes))), texts.append
     page.feed(Path("a.html").read_text())
     assert name in texts
+    assert [tag for tag, _ in tags].count("script") == 1
     assert sorted(tag for tag, attributes in tags if "src" in attributes) == ["audio", "audio", "img", "img"]
     assert all(attributes["src"].startswith("data:") for _, attributes in tags if "src" in attributes)
     denoise("evaluate", name, "--csv", f"{name}/{name}.wav", "--overwrite", code=2)
@@ -124,3 +195,24 @@ def test_mixtures_have_their_snr_without_clipping_and_suit_evaluate():
         assert snr(sf.read(f"set/noisy/{name}")[0], sf.read(f"other/noisy/{name}")[0]) < 20
     assert "--overwrite" in denoise(*arguments, "-o", "set", code=1).stderr
     assert "silent" in denoise("mix", "voices", "--noise", write("0.wav", np.zeros(9)), "-o", "x", code=1).stderr
+
+
+def test_a_second_mix_never_spoils_the_first():
+    def mix(snrs, folder, voice="a.wav", code=0):
+        return denoise("mix", voice, "--noise", "n.wav", "--snr", snrs, "-o", folder, "--overwrite", code=code).stderr
+
+    def measured(folder):
+        clean = sf.read(f"{folder}/clean/a.wav")[0]
+        return [round(snr(clean, sf.read(f"{folder}/noisy/{name}")[0]), 1) for name in tree(f"{folder}/noisy")]
+
+    write("a.wav", 0.5 * speech(2) / np.abs(speech(2)).max()), write("n.wav", 0.1 * hiss(RATE))
+    mix("5", "set")
+    assert "would clip unless it is turned down" in mix("-20", "set", code=1)
+    assert "another recording" in mix("10", "set", write("b/a.wav", speech(2)[::-1]), code=1)
+    assert measured("set") == [5]
+    mix("5,-20", "set")
+    mix("10", "set")
+    assert measured("set") == [-20, 10, 5]
+    assert all(np.abs(sf.read(path)[0]).max() < 0.995 for path in Path("set/noisy").iterdir())
+    done = denoise("mix", "a.wav", write("a_n.wav"), "--noise", "n.wav", "-o", "new", code=2)
+    assert "would pass for a mixture of new/clean/a_n.wav" in done.stderr

@@ -56,6 +56,16 @@ def test_known_values():
     assert found == pytest.approx({"noise_floor": -60.5, "speech_level": -19.5, "clipping": 0.1}, rel=0.02)
 
 
+def test_levels_see_through_a_change_of_gain_and_a_dead_channel():
+    names, voice = ["clipping", "speech_level", "noise_floor"], mixed(speech(1), 25)
+    ceiling = np.quantile(np.abs(voice), 0.98)
+    clipped = np.clip(voice, -ceiling, ceiling)
+    alone = scored(names, clipped).values
+    assert alone["clipping"] == pytest.approx(2, rel=0.05)
+    stereo = scored(names, np.c_[3e-4 * hiss(len(voice), 1), clipped])
+    assert (stereo.values, stereo.notes) == (alone, ["channel 1 is dead, and was left out"])
+
+
 def test_dnsmos_ranks_noise_low():
     assert (
         scored(["dnsmos"], speech(1)).values["dnsmos"] > scored(["dnsmos"], mixed(speech(1), 0)).values["dnsmos"] + 0.7

@@ -9,19 +9,26 @@ from pathlib import Path
 
 def permitted_mode(path: Path, group: int, sources: Iterable[Path]) -> int:
     """The widest mode for a new file at `path` that belongs to `group`. Its owner may always read and write it."""
-    mode, folders = 0o666, set[Path]()
+    mode, holders = 0o666, set[str]()
     for source in sources:
         with suppress(OSError):
             status = source.stat()
             if stat.S_ISREG(status.st_mode):  # the mode of a pipe says nothing about what it carries
                 mode &= _as_for(group, status)
-                folders.update(source.resolve().parents)
+                holders.add(os.path.dirname(os.path.realpath(source) if source.is_symlink() else source))
     # A private folder guards a source as its own mode does, unless it holds the new file too.
-    for folder in folders.difference(path.parent.resolve().joinpath(path.name).parents):
+    for folder in set[str]().union(*map(_folders_up_from, holders)) - _folders_up_from(os.path.dirname(path)):
         with suppress(OSError):
-            may_enter = _as_for(group, folder.stat()) & 0o011
+            may_enter = _as_for(group, os.stat(folder)) & 0o011
             mode &= may_enter * 0o6
     return mode | 0o600
+
+
+def _folders_up_from(folder: str) -> set[str]:
+    found = {folder := os.path.realpath(folder)}
+    while (folder := os.path.dirname(folder)) not in found:
+        found.add(folder)
+    return found
 
 
 def _as_for(group: int, status: os.stat_result) -> int:

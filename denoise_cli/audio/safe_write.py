@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..errors import DenoiseError, UsageError
+from ..errors import DenoiseError
 from .privacy import permitted_mode
 
 
@@ -23,33 +23,10 @@ def on_disk(path: Path) -> Path:
     return Path("/dev/stdin") if str(path) == "-" else path
 
 
-def identity(path: Path) -> tuple[int, int] | str:
-    """Equal for every name of one file: links, other spellings, and other cases where those are the same."""
-    try:
-        status = path.stat()
-    except OSError:
-        return os.path.realpath(path)
-    return status.st_dev, status.st_ino
-
-
-def check_distinct(outputs: Iterable[tuple[Path, object]], inputs: Iterable[Path]) -> None:
-    """Refuse outputs that are inputs, or each other. Each comes with what it is made from, for the message."""
-    read = {identity(path): path for path in inputs}
-    written: dict[object, object] = {}
-    for path, origin in outputs:
-        if (key := identity(path)) in read:
-            raise UsageError(f"the output {path} is the input {read[key]}; an input is never overwritten")
-        if (place := os.path.realpath(path)) in written:
-            raise UsageError(f"{written[place]} and {origin} would both be written to {path}")
-        written[place] = origin
-
-
 def check_targets(outputs: Iterable[Path | None], inputs: Iterable[Path], overwrite: bool) -> None:
-    """Find out before the work that its results can be kept."""
-    given = [path for path in outputs if path]
-    check_distinct(((path, f"output {number}") for number, path in enumerate(given, 1)), inputs)
-    for path in given:
-        check_target(path, overwrite)
+    from .clashes import check_outputs
+
+    check_outputs(((path, path) for path in outputs), inputs, overwrite)
 
 
 @contextmanager

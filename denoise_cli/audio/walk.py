@@ -1,53 +1,74 @@
 """Finding the recordings in a folder."""
 
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import DenoiseError
+from ..text import counted
 from .formats import AUDIO_EXTENSIONS
 
 
-def recordings(
-    folder: Path, skip: Callable[[Path], bool] = lambda _: False, extensions: frozenset[str] = AUDIO_EXTENSIONS
-) -> Iterator[Path]:
-    """Files with an audio or video extension, in order, at any depth, through links, but not hidden ones.
+@dataclass
+class Listing:
+    """What lies under a folder, in order, at any depth, through links."""
 
-    A folder that cannot be listed is given as if it were a file, so that it fails where a user sees it.
-    """
+    recordings: dict[Path, Path] = field(default_factory=dict)  # each with its path inside the folder
+    passed_over: Counter[str] = field(default_factory=Counter)  # the other files, by kind
+    reached: list[Path] = field(default_factory=list)  # the folder, and the links that may lead out of it
 
-    def walk(current: Path, above: tuple[str, ...]) -> Iterator[Path]:
+
+def search(folder: Path, extensions: frozenset[str] = AUDIO_EXTENSIONS) -> Listing:
+    """A folder that cannot be listed is given as if it were a recording, so that it fails where a user sees it."""
+    found = Listing(reached=[folder])
+
+    def walk(current: Path, inside: Path, above: tuple[str, ...]) -> None:
         if (real := os.path.realpath(current)) in above:
             return
         try:
             entries = sorted(os.scandir(current), key=lambda entry: entry.name)
         except OSError:
-            yield current
+            found.recordings[current] = inside
             return
         for entry in entries:
-            path = current / entry.name
-            if entry.name.startswith(".") or skip(path):
-                continue
-            if os.path.isdir(entry):
-                yield from walk(path, (*above, real))
-            elif path.suffix[1:].lower() in extensions:
-                yield path
+            path, extension = current / entry.name, os.path.splitext(entry.name)[1].lower()
+            if entry.is_symlink():
+                found.reached.append(path)
+            if entry.name.startswith("."):
+                found.passed_over["hidden"] += 1
+            elif os.path.isdir(entry):
+                walk(path, inside / entry.name, (*above, real))
+            elif extension[1:] in extensions:
+                found.recordings[path] = inside / entry.name
+            else:
+                found.passed_over[extension or "without an extension"] += 1
 
-    return walk(folder, ())
+    walk(folder, Path(), ())
+    return found
 
 
-def named_recordings(paths: Iterable[Path]) -> list[tuple[Path, Path]]:
-    """Each recording among files and folders, with its path inside its folder, or its name."""
-    found: list[tuple[Path, Path]] = []
+def listed(path: Path) -> Listing:
+    """A folder's recordings, with a notice of what else it holds. A file stands for itself."""
+    if not os.path.isdir(path):
+        return Listing({path: Path(path.name)}, reached=[path])
+    found = search(path)
+    if found.passed_over:
+        logging.getLogger(__name__).info(f"note: {path}: {len(found.recordings)} taken, {counted(found.passed_over)}")
+    return found
+
+
+def gathered(paths: Iterable[Path]) -> Listing:
+    """The recordings among files and folders, each of which must exist and hold one."""
+    whole = Listing()
     for path in paths:
         if not os.path.exists(path):
             raise DenoiseError(f"{path}: No such file or directory")
-        inside = (
-            [(each, each.relative_to(path)) for each in recordings(path)]
-            if path.is_dir()
-            else [(path, Path(path.name))]
-        )
-        if not inside:
+        found = listed(path)
+        if not found.recordings:
             raise DenoiseError(f"{path}: no audio files in this folder")
-        found += inside
-    return found
+        whole.recordings |= found.recordings
+        whole.reached += found.reached
+    return whole

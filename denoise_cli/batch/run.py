@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -10,7 +10,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from ..errors import DenoiseError, missing_extra
 from .job import Options, run_job
-from .plan import Job
+from .plan import Job, Plan
 from .result import Result
 
 _CONNECT_SECONDS = 10
@@ -21,10 +21,10 @@ class _Stopped(BaseException):
 
 
 def run_here(
-    jobs: Sequence[Job], options: Options, cores: int | None, show: Callable[[float, float], object]
+    plan: Plan, options: Options, cores: int | None, show: Callable[[float, float], object]
 ) -> Generator[Result, None, None]:
     """Results as they finish. `show` gets the bytes done and the bytes in all."""
-    cores = cores or cpu_count()
+    jobs, cores = plan.jobs, cores or cpu_count()
     workers = min(cores, len(jobs))
     options = replace(options, threads=cores // workers, alone=workers == 1)
     sizes = [os.path.getsize(job.input) if os.path.isfile(job.input) else 0 for job in jobs]
@@ -58,7 +58,7 @@ def run_here(
 
 
 def run_on_dask(
-    jobs: Sequence[Job], options: Options, address: str, show: Callable[[float, float], object]
+    plan: Plan, options: Options, address: str, show: Callable[[float, float], object]
 ) -> Generator[Result, None, None]:
     """The workers must have denoise installed, and see the files at the same absolute paths."""
     if not find_spec("distributed"):
@@ -72,8 +72,8 @@ def run_on_dask(
         raise DenoiseError(f"{address}: no Dask scheduler with workers answers there") from error
     with client, parallel_config(backend="dask"):
         results = Parallel(-1, return_as="generator_unordered")(
-            delayed(run_job)(job.absolute(), options) for job in jobs
+            delayed(run_job)(job.absolute(), options) for job in plan.jobs
         )
         for count, result in enumerate(results, 1):
-            show(count, len(jobs))
+            show(count, len(plan.jobs))
             yield result

@@ -3,7 +3,6 @@
 Commands import what they use inside their bodies, so that help and completion start at once.
 """
 
-import io
 import logging
 import os
 import signal
@@ -15,7 +14,8 @@ import typer
 from .. import __version__
 from ..errors import DenoiseError, UsageError
 from . import enhance, evaluate, info, mix, train_dict
-from .console import FAILED, WRONG_USAGE, Notices, say
+from .console import FAILED, WRONG_USAGE, Notices, prepare_streams, say, say_unwritten
+from .options import GroupedCommand
 
 app = typer.Typer(
     help="Remove noise from speech recordings.",
@@ -26,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in enhance, train_dict, evaluate, mix, info:
-    app.command(command.NAME, epilog=f"Examples:\n\n\b{command.EXAMPLES}")(command.run)
+    app.command(command.NAME, cls=GroupedCommand, epilog=f"Examples:\n\n\b{command.EXAMPLES}")(command.run)
 
 
 def _show_version(asked: bool) -> None:
@@ -49,10 +49,15 @@ def main() -> None:
     # Work is spread over files; BLAS threads would only compete with it, and take time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # a name that is not UTF-8 goes out as it came in
+    prepare_streams()
     try:
-        app(prog_name="denoise")
+        try:
+            app(prog_name="denoise")
+        finally:
+            sys.stdout.flush()
     except DenoiseError as error:
         say(f"error: {error}")
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+    except OSError as error:  # a named file's errors are DenoiseErrors by now, which mostly leaves standard output
+        say_unwritten(error)
+        sys.exit(FAILED)

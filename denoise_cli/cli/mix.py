@@ -27,17 +27,17 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Make clean and noisy pairs to test with."""
-    from ..audio.safe_write import check_distinct, check_target
-    from ..audio.walk import named_recordings
-    from ..evaluation.mixing import make, recipe
+    from ..audio.clashes import check_outputs
+    from ..audio.walk import gathered
+    from ..evaluation.mixing import make, recipe, with_earlier_mixtures
 
     snrs, failures = _decibels(snr), 0
-    noises = [[path for path, _ in named_recordings([each])] for each in noise]
-    recipes = [recipe(path, name, noises, snrs, output, seed) for path, name in named_recordings(clean)]
-    written = [(path, each.clean) for each in recipes for path in each.written()]
-    check_distinct(written, [*(each.clean for each in recipes), *(path for group in noises for path in group)])
-    for path, _ in written:
-        check_target(path, overwrite)
+    voices, noises = gathered(clean), [gathered([each]) for each in noise]
+    groups = [list(each.recordings) for each in noises]
+    recipes = [recipe(path, name, groups, snrs, output, seed) for path, name in voices.recordings.items()]
+    read = [path for each in (voices, *noises) for path in (*each.recordings, *each.reached)]
+    check_outputs([(path, each.clean) for each in recipes for path in each.written()], read, overwrite)
+    recipes = with_earlier_mixtures(recipes, output)
     with progress() as show:
         for number, each in enumerate(recipes, 1):
             try:

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from ..text import counted
 from .console import say
 
 if TYPE_CHECKING:
     from ..batch.result import Result
 
 
-def report(results: "Iterable[Result]", as_json: bool, summary: bool) -> int:
+def report(results: "Iterable[Result]", as_json: bool, summary: bool, passed_over: Counter[str] | None = None) -> int:
     """Tell of each file as it finishes; return how many failed."""
     counts, audio, began = Counter[str](), 0.0, time.perf_counter()
     for result in results:
@@ -28,8 +29,9 @@ def report(results: "Iterable[Result]", as_json: bool, summary: bool) -> int:
         if as_json:
             print(json.dumps(asdict(result)), flush=True)
     timing = f"{audio:,.1f} s of audio in {time.perf_counter() - began:,.1f} s"
-    if summary and counts.total() > 1:
-        say(f"{counts['ok']} done, {counts['skipped']} skipped, {counts['failed']} failed: {timing}")
+    if summary and (counts.total() > 1 or passed_over):
+        others = f", {counted(passed_over)}" if passed_over else ""
+        say(f"{counts['ok']} done, {counts['skipped']} skipped, {counts['failed']} failed{others}: {timing}")
     elif summary and not counts["failed"]:
         say(f"wrote {result.output}: {timing}" if counts["ok"] else f"skipped {result.input}: {result.output} exists")
     return counts["failed"]

@@ -48,19 +48,21 @@ def run(
     if len(kinds) != 1:
         raise UsageError("choose one of --nmf, --exemplar and --ksvd")
 
-    from ..audio.safe_write import check_targets, whole_file
-    from ..audio.walk import named_recordings
+    from ..audio.clashes import check_outputs
+    from ..audio.safe_write import whole_file
+    from ..audio.walk import gathered
     from ..dictionary.training import Observer, Recipe, train
     from ..plots import atoms_figure, image_format, save
 
     recipe = Recipe(kinds[0], role.value, preset.value, atoms, frame, rate, iterations, seed)
-    files = [path for path, _ in named_recordings(corpus)]
+    found = gathered(corpus)
+    files = list(found.recordings)
     first = Path(os.path.abspath(corpus[0]))
     name = first.name if first.is_dir() else first.stem
     output = output or Path(f"{name}.{recipe.kind}.npz")
     if plot:
         image_format(plot)
-    check_targets([output, plot], files, overwrite)
+    check_outputs([(output, "--output"), (plot, "--plot")], [*files, *found.reached], overwrite)
 
     with progress() as show:
 

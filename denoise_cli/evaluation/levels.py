@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from .signals import Signal, Unscorable, chunks, frame_energies
-
-_FULL_SCALE = 0.999
+from .signals import Signal, Unscorable, frame_energies
 
 
 def floor_and_speech(test: Signal, rate: int) -> tuple[float, float]:
@@ -15,8 +13,3 @@ def floor_and_speech(test: Signal, rate: int) -> tuple[float, float]:
         raise Unscorable("under 0.3 s of sound")
     quiet, loud = np.quantile(energies, [0.1, 0.95])
     return float(10 * np.log10(quiet)), float(10 * np.log10(energies[energies > loud / 100].mean()))
-
-
-def clipping(test: Signal) -> float:
-    """The percentage of samples at full scale."""
-    return 100 * sum(int(np.count_nonzero(np.abs(part) >= _FULL_SCALE)) for (part,) in chunks(test)) / len(test)

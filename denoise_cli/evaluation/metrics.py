@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 
-from ..errors import missing_extra, unknown
+from ..errors import UsageError, missing_extra, unknown
 from . import levels, opinion, ratios
 from .signals import Signal, Unscorable, energy
 
@@ -18,6 +18,7 @@ class Signals:
     rate: int
     reference: Signal | None = None
     mixture: Signal | None = None
+    clipped_share: float = 0  # of the whole recording, before any resampling
 
     @cached_property
     def clean(self) -> Signal:
@@ -70,6 +71,7 @@ class Metric:
     needs: str = "ref"  # "ref", "noisy" (with a reference) or "nothing"
     extra: str | None = None
     digits: int = 2
+    higher_is_better: bool = True
 
 
 METRICS = {
@@ -86,9 +88,11 @@ METRICS = {
     "pesq_nb": Metric("PESQ narrow-band (P.862.1)", lambda s: s.narrow_pesq, extra="pesq"),
     "pesq_raw": Metric("PESQ raw (P.862)", lambda s: opinion.raw_pesq(s.narrow_pesq), extra="pesq"),
     "dnsmos": Metric("DNSMOS overall (P.835)", lambda s: opinion.dnsmos(s.sound, s.rate), "nothing", "dnsmos"),
-    "noise_floor": Metric("Noise floor, dBFS", lambda s: s.levels[0], "nothing", digits=1),
+    "noise_floor": Metric("Noise floor, dBFS", lambda s: s.levels[0], "nothing", digits=1, higher_is_better=False),
     "speech_level": Metric("Speech level, dBFS", lambda s: s.levels[1], "nothing", digits=1),
-    "clipping": Metric("Clipped samples, %", lambda s: levels.clipping(s.test), "nothing", digits=3),
+    "clipping": Metric(
+        "Clipped samples, %", lambda s: 100 * s.clipped_share, "nothing", digits=3, higher_is_better=False
+    ),
 }
 _MODULES = {"pesq": ("pesq",), "dnsmos": ("speechmos", "onnxruntime")}
 
@@ -105,5 +109,8 @@ def choose(asked: Sequence[str], required: Sequence[str], has_reference: bool, h
         if not _installed(METRICS[name]):
             raise missing_extra(name, str(METRICS[name].extra))
     possible = ("ref", "noisy")[: 1 + has_noisy] if has_reference else ("nothing",)
+    if lacking := [name for name in asked if METRICS[name].needs not in ("nothing", *possible)]:
+        flags = "--ref and --noisy" if METRICS[lacking[0]].needs == "noisy" else "--ref, the clean recordings"
+        raise UsageError(f"{lacking[0]} needs {flags}")
     usual = [name for name, metric in METRICS.items() if metric.needs in possible and _installed(metric)]
     return list(dict.fromkeys([*(asked or usual), *required]))

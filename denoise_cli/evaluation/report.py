@@ -1,38 +1,42 @@
 """One self-contained HTML page: the means, a chart for each metric, and the worst files to see and hear."""
 
 import base64
+import hashlib
 import html
-import io
 from collections.abc import Sequence
-from pathlib import Path
+from importlib.resources import files
 
 import numpy as np
-import soundfile
 
-from ..audio.pcm import quantise
-from ..audio.reader import open_audio
 from ..errors import DenoiseError
 from ..plots import Spectrogram, figure, rendered, spectrogram_figure
 from ..text import printable
+from .listening import EXCERPT_SECONDS, as_mp3, excerpt
 from .metrics import METRICS
+from .requirements import Requirement, ranked
 from .scoring import Score
 from .systems import System
-from .tables import cell, legend, reasons
+from .tables import figure_of, files_in, means, reasons
 
-_WORST_FILES, _EXCERPT_SECONDS = 3, 10
-_RANKED_BY = ("pesq_wb", "pesq_nb", "si_sdr", "dnsmos")
-_LOWER_IS_BETTER = ("noise_floor", "clipping")
-_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>denoise evaluate</title>
+_WORST_FILES, _WORST_IN_ALL = 3, 8  # each takes up to 0.5 MB
+_SCRIPT = files(__package__).joinpath("player.js").read_text()
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+_HEAD = f"""<!doctype html><html lang="en"><meta charset="utf-8"><title>denoise evaluate</title>
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'">
-<style>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; media-src data:;
+ style-src 'unsafe-inline'; script-src 'sha256-{_SCRIPT_HASH}'">"""
+# Where scripts are off, as in a mail preview, each version keeps a player of its own.
+_STYLE = """<style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; color: #222 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .7rem; border-bottom: 1px solid #ddd; text-align: right }
 th:first-child, td:first-child { text-align: left }
 img { max-width: 100% } h3 { overflow-wrap: anywhere } details { overflow-x: auto }
-figure { display: inline-block; margin: 0 1rem 1rem 0 }
+.versions label { display: inline-block; margin-right: 1.5rem } .versions audio { display: block }
+.versions:not(.switched) input { display: none }
+.switched { position: relative; padding-bottom: 4rem } .switched label { cursor: pointer }
+.switched audio { position: absolute; left: 0; bottom: 0; width: 100% }
+.switched input:not(:checked) ~ audio { display: none }
 </style>"""
 
 
@@ -61,7 +65,7 @@ def _charts(systems: Sequence[System], names: Sequence[str]) -> str:
     for place, name in enumerate(names):
         axes = drawing.add_subplot(rows, min(len(names), 3), place + 1)
         for number, system in enumerate(systems):
-            values, summary = system.values(name), system.summary(name)
+            values, summary = system.values(name), system.mean(name)
             axes.plot(values, number + rng.uniform(-0.25, 0.25, len(values)), ".", alpha=0.4, markersize=5)
             if summary.mean is not None:
                 axes.errorbar(summary.mean, number, xerr=summary.interval, fmt="k|", capsize=4, markersize=12)
@@ -73,51 +77,55 @@ def _charts(systems: Sequence[System], names: Sequence[str]) -> str:
     return f'<img alt="The scores of all files, a chart for each metric" src="{picture}">'
 
 
-def _excerpt(path: Path) -> tuple[Spectrogram, bytes]:
-    with open_audio(path) as source:
-        samples = source.excerpt(0, _EXCERPT_SECONDS * source.rate).mean(axis=1, keepdims=True)
-    picture, wav = Spectrogram(source.rate, 1), io.BytesIO()
-    picture.add(samples)
-    soundfile.write(wav, quantise(samples, "PCM_16")[0], source.rate, format="WAV")
-    return picture, wav.getvalue()
-
-
-def _example(score: Score, metric: str) -> str:
-    roles = {"noisy": score.trio.noisy, "scored": score.trio.test, "reference": score.trio.reference}
+def _example(score: Score, metric: str, group: str) -> str:
+    heading = _tag("h3", f"{score.trio.test}: {figure_of(score, metric)}")
     try:
-        excerpts = {role: _excerpt(path) for role, path in roles.items() if path}
+        start, rate, versions = excerpt(score.trio)
     except DenoiseError as error:
-        return _tag("p", error)
-    picture = rendered(spectrogram_figure({role: each[0] for role, each in excerpts.items()}), "jpg")
+        return heading + _tag("p", error)
+    panels = {role: Spectrogram(rate, 1, start) for role in versions if role != "removed"}
+    for role, panel in panels.items():
+        panel.add(versions[role][:, None])
+    picture = _data("image/jpeg", rendered(spectrogram_figure(panels, height=1.8), "jpg"))
     players = "".join(
-        f'<figure>{_tag("figcaption", role)}<audio controls src="{_data("audio/wav", wav)}"></audio></figure>'
-        for role, (_, wav) in excerpts.items()
+        f'<label><input type="radio" name="{group}" autocomplete="off"{" checked" * (role in ("after", "scored"))}> '
+        f'{role}<audio controls preload="auto" src="{_data("audio/mpeg", as_mp3(samples, rate))}"></audio></label>'
+        for role, samples in versions.items()
     )
-    heading = _tag("h3", f"{score.trio.test}: {score.values[metric]:.{METRICS[metric].digits}f}")
-    return f'{heading}<img alt="Spectrograms" src="{_data("image/jpeg", picture)}"><div>{players}</div>'
+    return f'{heading}<img alt="Spectrograms" src="{picture}"><div class="versions">{players}</div>'
 
 
-def _system(system: System, names: Sequence[str]) -> str:
-    parts = [_tag("h2", system.name)]
-    if metric := next((name for name in (*_RANKED_BY, *names) if system.values(name)), None):
-        scored = (each for each in system.scores if metric in each.values)
-        worst = sorted(scored, key=lambda each: each.values[metric], reverse=metric in _LOWER_IS_BETTER)[:_WORST_FILES]
-        parts.append(_tag("p", f"The worst files by {METRICS[metric].label}; the first {_EXCERPT_SECONDS} s of each."))
-        parts += [_example(each, metric) for each in worst]
+def _system(system: System, names: Sequence[str], requirements: Sequence[Requirement], shown: int, key: int) -> str:
+    metric, worst = ranked(system, names, requirements)
+    parts = [_tag("h2", f"{system.name}: {files_in(system)}")]
+    if worst:
+        parts.append(_tag("p", f"The worst by {METRICS[metric].label}, each at its loudest {EXCERPT_SECONDS} s."))
+        parts += [_example(each, metric, f"{key}-{number}") for number, each in enumerate(worst[:shown])]
     rows = [
-        [
-            each.trio.test,
-            *(f"{each.values[name]:.{METRICS[name].digits}f}" if name in each.values else "-" for name in names),
-            "; ".join(filter(None, [reasons(each), *each.notes])),
-        ]
-        for each in system.scores
+        [each.trio.test, *(figure_of(each, n) for n in names), "; ".join(filter(None, [reasons(each), *each.notes]))]
+        for each in (*(each for each in system.scores if metric not in each.values), *worst)
     ]
-    parts.append(f"<details><summary>Every file</summary>{_table(['file', *names, 'notes'], rows)}</details>")
-    return "\n".join(parts)
+    table = _table(["file", *names, "notes"], rows)
+    return "\n".join([*parts, f"<details><summary>Every file, the worst first</summary>{table}</details>"])
 
 
-def as_html(systems: Sequence[System], names: Sequence[str]) -> str:
-    head = [legend(systems), *(f"{system.name} ({len(system.scores)})" for system in systems)]
-    means = _table(head, [[METRICS[name].label, *(cell(system, name) for system in systems)] for name in names])
-    sections = (_system(system, names) for system in systems)
-    return "\n".join([_HEAD, _tag("h1", "Speech quality"), means, "<p>", _charts(systems, names), *sections, "</html>"])
+def _means(systems: Sequence[System], names: Sequence[str]) -> str:
+    found = means(systems, names)
+    rows = [
+        [metric if system is systems[0] else "", system.name, *cells]
+        for metric, lines in found.rows.items()
+        for system, cells in zip(systems, lines, strict=True)
+    ]
+    return _table(["metric", "system", *found.head], rows) + _tag("p", " ".join(found.legend))
+
+
+def as_html(systems: Sequence[System], names: Sequence[str], requirements: Sequence[Requirement]) -> str:
+    shown = min(_WORST_FILES, max(_WORST_IN_ALL // len(systems), 1))
+    verdicts = [
+        _tag("p", (each.failures(system) or [f"{system.name}: {each} is met"])[-1])
+        for system in systems
+        for each in requirements
+    ]
+    sections = (_system(system, names, requirements, shown, key) for key, system in enumerate(systems))
+    body = _tag("h1", "Speech quality"), *verdicts, _means(systems, names), _charts(systems, names), *sections
+    return "\n".join([_HEAD, _STYLE, *body, f"<script>{_SCRIPT}</script></html>"])

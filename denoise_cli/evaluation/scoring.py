@@ -37,16 +37,13 @@ def unscored(trio: Trio, names: Sequence[str], error: DenoiseError) -> Score:
 
 
 def score(trio: Trio, names: Sequence[str]) -> Score:
-    """Each metric is the mean over the channels in which the reference, or else the recording, has sound."""
+    """Each metric is the mean over the channels that are not dead in the reference, or else in the recording."""
     result = Score(trio)
     with ExitStack() as stack:
         try:
-            channels = _comparable(trio, stack, result.notes)
+            channels = comparable(trio, stack, result.notes)
         except DenoiseError as error:
             return unscored(trio, names, error)
-        channels = [
-            each for each in channels if energy(each.test if each.reference is None else each.reference)
-        ] or channels
         for name in names:
             try:
                 result.values[name] = float(np.mean([METRICS[name].compute(each) for each in channels]))
@@ -55,11 +52,13 @@ def score(trio: Trio, names: Sequence[str]) -> Score:
     return result
 
 
-def _comparable(trio: Trio, stack: ExitStack, notes: list[str]) -> list[Signals]:
+def comparable(trio: Trio, stack: ExitStack, notes: list[str]) -> list[Signals]:
+    """The live channels, aligned."""
     if not trio.reference:
         alone = load(trio.test, stack)
         notes += alone.source.warnings
-        return [Signals(channel, alone.rate) for channel in alone.channels]
+        clipped = alone.survey.clipped_share()
+        return _live([Signals(x, alone.rate, clipped_share=clipped) for x in alone.channels], alone, notes, "")
     reference = load(trio.reference, stack)
     notes += [f"reference: {warning}" for warning in reference.source.warnings]
     test, test_delay = _fitted(trio.test, reference, stack, notes, "")
@@ -69,7 +68,18 @@ def _comparable(trio: Trio, stack: ExitStack, notes: list[str]) -> list[Signals]
     columns = (
         [column[start + delay : stop + delay] for column in each.channels] for each, delay in [(reference, 0), *others]
     )
-    return [Signals(heard, reference.rate, clean, *noisy) for clean, heard, *noisy in zip(*columns, strict=True)]
+    clipped = test.survey.clipped_share()
+    channels = [
+        Signals(heard, reference.rate, clean, noisy[0] if noisy else None, clipped)
+        for clean, heard, *noisy in zip(*columns, strict=True)
+    ]
+    return _live(channels, reference, notes, "reference: ")
+
+
+def _live(channels: list[Signals], judged_by: Recording, notes: list[str], label: str) -> list[Signals]:
+    dead = judged_by.survey.dead_channels()
+    notes += [f"{label}channel {number + 1} is dead, and was left out" for number in dead]
+    return [each for number, each in enumerate(channels) if number not in dead]
 
 
 def _fitted(path: Path, reference: Recording, stack: ExitStack, notes: list[str], label: str) -> tuple[Recording, int]:

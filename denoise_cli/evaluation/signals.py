@@ -13,6 +13,7 @@ import soxr
 from ..arrays import Array
 from ..audio.reader import open_audio
 from ..audio.source import Source
+from ..survey import Survey
 
 _IN_MEMORY = 4 << 20  # bytes of a channel; the rest goes to a temporary file
 CHUNK = 1 << 18
@@ -46,6 +47,7 @@ class Recording:
     channels: list[Signal]
     rate: int
     source: Source
+    survey: Survey  # of the file as it is
 
     def __len__(self) -> int:
         return len(self.channels[0])
@@ -66,11 +68,13 @@ def load(path: Path, stack: ExitStack, rate: int | None = None, channels: int | 
             ):
                 file.write(column.tobytes())
 
+        survey = Survey(source.rate, source.channels)
         for block in source.blocks():
+            survey.add(block)
             store(block, last=False)
         store(np.zeros((0, source.channels)), last=True)
     stored: list[Signal] = [Stored(file, 0, file.tell() // 4) for file in files]
-    return Recording(stored * (channels or 1) if mixed else stored, rate, source)
+    return Recording(stored * (channels or 1) if mixed else stored, rate, source, survey)
 
 
 def floats(signal: Signal) -> Array:

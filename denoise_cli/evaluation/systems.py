@@ -1,8 +1,7 @@
-"""Scoring whole systems, and holding their means to requirements."""
+"""Whole systems: their files paired and scored, their means, and the differences between them."""
 
-import operator
-import re
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,68 +10,104 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import stdtrit
 
-from ..audio.walk import recordings
-from ..errors import DenoiseError, UsageError
+from ..audio.walk import Listing, gathered, listed
+from ..errors import DenoiseError
 from .pairing import Index
 from .scoring import Score, Trio, score, unscored
 
 _WORTH_PROCESSES = 8 << 20  # bytes of input; processes take a second to start, and PESQ holds the GIL
 _NOT_FOR_NOISY = ("seg", "sar")  # a mixture has no gain and no artefacts
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
-class Summary(NamedTuple):
+class Estimate(NamedTuple):
     mean: float | None
     interval: float | None  # half the width of the mean's 95% confidence interval
-    change: float | None  # the mean over files of the score less the noisy recording's
-    missing: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Estimate":
+        if len(values) < 2:
+            return cls(values[0] if values else None, None)
+        error = np.std(values, ddof=1) / np.sqrt(len(values))
+        return cls(float(np.mean(values)), float(stdtrit(len(values) - 1, 0.975) * error))
 
 
 @dataclass
 class System:
     name: str
+    files: dict[Path, Path]  # each with its path inside the system's folder
     scores: list[Score] = field(default_factory=list)
-    before: dict[Trio, Score] = field(default_factory=dict)  # the score of each one's noisy recording
+    before: list[tuple[Score, Score]] = field(default_factory=list)  # each score with its noisy recording's
+    first: list[tuple[Score, Score]] = field(default_factory=list)  # and with the first system's of the same file
     unused_references: list[Path] = field(default_factory=list)
+    absent: list[Path] = field(default_factory=list)  # the inputs that the system has no recording for
 
     def values(self, metric: str) -> list[float]:
         return [each.values[metric] for each in self.scores if metric in each.values]
 
-    def summary(self, metric: str) -> Summary:
-        values = self.values(metric)
-        pairs = [(each.values, self.before[each.trio].values) for each in self.scores if each.trio in self.before]
-        changes = [after[metric] - before[metric] for after, before in pairs if metric in after and metric in before]
-        spread = np.std(values, ddof=1) / np.sqrt(len(values)) if len(values) > 1 else None
-        return Summary(
-            mean=float(np.mean(values)) if values else None,
-            interval=None if spread is None else float(stdtrit(len(values) - 1, 0.975) * spread),
-            change=float(np.mean(changes)) if changes else None,
-            missing=len(self.scores) - len(values),
-        )
+    def missing(self, metric: str) -> int:
+        return len(self.scores) - len(self.values(metric))
+
+    def mean(self, metric: str) -> Estimate:
+        return Estimate.of(self.values(metric))
+
+    def change(self, metric: str) -> Estimate:
+        return _paired(self.before, metric)
+
+    def difference(self, metric: str) -> Estimate:
+        return _paired(self.first, metric)
+
+    def worst(self, metric: str, higher_is_better: bool) -> list[Score]:
+        """The files that have this score, the worst first."""
+        scored = (each for each in self.scores if metric in each.values)
+        return sorted(scored, key=lambda each: each.values[metric], reverse=not higher_is_better)
 
 
-def pair_up(tests: Sequence[Path], reference: Path | None, noisy: Path | None, names: Sequence[str]) -> list[System]:
-    """A system for each folder, and one for all loose files, with empty scores. An unpaired file has its error."""
-    references, mixtures = reference and Index(reference, "reference"), noisy and Index(noisy, "noisy recording")
-    groups = [
-        (str(path), [(each, each.relative_to(path)) for each in recordings(path)]) for path in tests if path.is_dir()
-    ]
-    if loose := [path for path in tests if not path.is_dir()]:
-        groups.append((str(loose[0]) if len(loose) == 1 else "files", [(path, Path(path.name)) for path in loose]))
+def _paired(pairs: Iterable[tuple[Score, Score]], metric: str) -> Estimate:
+    """File by file, so that how hard each file is, which is most of the spread, drops out of the interval."""
+    both = ((ours.values, theirs.values) for ours, theirs in pairs)
+    return Estimate.of([ours[metric] - theirs[metric] for ours, theirs in both if metric in ours and metric in theirs])
 
-    def paired(path: Path, name: Path) -> Score:
+
+class _Partners:
+    """What --ref or --noisy names: a folder, or one file that is the partner of everything."""
+
+    def __init__(self, root: Path | None, role: str) -> None:
+        self.listing = gathered([root] if root else [])
+        self._root = root
+        self._index = Index(self.listing.recordings, role) if root and root.is_dir() else None
+
+    def of(self, path: Path, name: Path | None) -> Path | None:
+        return self._index.partner(path, name) if self._index else self._root
+
+    def without(self, used: Iterable[Path | None]) -> list[Path] | None:
+        return sorted(set(self._index.paths).difference(used)) if self._index else None
+
+
+def pair_up(
+    tests: Sequence[Path], reference: Path | None, noisy: Path | None, names: Sequence[str]
+) -> tuple[list[System], list[Path]]:
+    """A system for each folder and one for all loose files, not yet scored; and every file and folder to be read."""
+    references, mixtures = _Partners(reference, "reference"), _Partners(noisy, "noisy recording")
+
+    def paired(path: Path, name: Path | None) -> Score:
         try:
-            return Score(
-                Trio(path, *(index.partner(path, name) if index else None for index in (references, mixtures)))
-            )
+            return Score(Trio(path, references.of(path, name), mixtures.of(path, name)))
         except DenoiseError as error:
             return unscored(Trio(path), names, error)
 
-    systems = [System(name, [paired(*each) for each in files]) for name, files in groups]
-    for system in systems[: len(systems) - bool(loose)]:
-        used = {each.trio.reference for each in system.scores}
-        system.unused_references = [path for path in references.paths if path not in used] if references else []
-    return systems
+    systems, folders = [], {path: listed(path) for path in tests if os.path.isdir(path)}
+    for folder, found in folders.items():
+        system = System(str(folder), found.recordings, [paired(*each) for each in found.recordings.items()])
+        system.unused_references = references.without(each.trio.reference for each in system.scores) or []
+        unused_mixtures = mixtures.without(each.trio.noisy for each in system.scores)
+        system.absent = system.unused_references if unused_mixtures is None else unused_mixtures
+        systems.append(system)
+    loose = Listing({path: path for path in tests if path not in folders})
+    if files := loose.recordings:
+        name = "files" if len(files) > 1 else str(*files)
+        systems.append(System(name, files, [paired(path, None) for path in files]))
+    listings = *folders.values(), loose, references.listing, mixtures.listing
+    return systems, [path for each in listings for path in (*each.recordings, *each.reached)]
 
 
 def score_all(
@@ -92,28 +127,20 @@ def score_all(
         show(len(found), len(work))
     for system in systems:
         system.scores = [each if each.error else found[each.trio] for each in system.scores]
-        system.before = {each.trio: found[mixtures[each.trio]] for each in system.scores if each.trio in mixtures}
+        system.before = [(each, found[mixtures[each.trio]]) for each in system.scores if each.trio in mixtures]
+        system.first = [] if system is systems[0] else _same_files(system, systems[0])
 
 
-@dataclass(frozen=True)
-class Requirement:
-    metric: str
-    comparison: str
-    bound: float
+def _same_files(ours: System, theirs: System) -> list[tuple[Score, Score]]:
+    """By noisy recording, by reference or by name: whichever is never shared within a system, and pairs the most."""
 
-    @classmethod
-    def parse(cls, text: str) -> "Requirement":
-        found = re.fullmatch(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*", text)
-        if not found:
-            raise UsageError(f"--require takes a bound such as 'si_sdr>=10', in quotes, not {text!r}")
-        return cls(found[1], found[2], float(found[3]))
+    def keys(system: System, each: Score) -> tuple[object, ...]:
+        name = system.files[each.trio.test]
+        return each.trio.noisy, each.trio.reference, (name.parent, name.stem.removesuffix(".enhanced"))
 
-    def failure(self, system: System) -> str | None:
-        mean, _, _, missing = system.summary(self.metric)
-        if missing or mean is None:
-            why = f"{missing} of {len(system.scores)} files have no score" if missing else "there are no files"
-        elif not _COMPARISONS[self.comparison](mean, self.bound):
-            why = f"the mean is {mean:.4g}"
-        else:
-            return None
-        return f"{system.name}: {self.metric}{self.comparison}{self.bound:g} is not met: {why}"
+    def pairs(kind: int) -> list[tuple[Score, Score]]:
+        keyed = ([(keys(system, s)[kind], s) for s in system.scores if not s.error] for system in (ours, theirs))
+        left, right = (dict(each) if len(dict(each)) == len(each) else {} for each in keyed)
+        return [(each, right[key]) for key, each in left.items() if key and key in right]
+
+    return max(map(pairs, range(3)), key=len)

@@ -3,15 +3,17 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from ..text import printable
 from .metrics import METRICS
+from .requirements import Requirement
 from .scoring import Score
-from .systems import System
+from .systems import Estimate, System
 
 
-def as_json(systems: Sequence[System], names: Sequence[str]) -> str:
+def as_json(systems: Sequence[System], names: Sequence[str], requirements: Sequence[Requirement]) -> str:
     def file(each: Score) -> dict[str, object]:
         paths = {"file": str(each.trio.test), "reference": each.trio.reference and str(each.trio.reference)}
         return {
@@ -19,15 +21,22 @@ def as_json(systems: Sequence[System], names: Sequence[str]) -> str:
             **{name: each.values.get(name) for name in names},
             "missing": each.missing,
             "notes": each.notes,
+            "failed": _failed(each, requirements),
         }
 
+    def estimates(mean: str, interval: str, estimate: Callable[[str], Estimate]) -> dict[str, object]:
+        found = {name: estimate(name) for name in names}
+        return {mean: {n: found[n].mean for n in names}, interval: {n: found[n].interval for n in names}}
+
     def system(each: System) -> dict[str, object]:
-        summaries = {name: each.summary(name) for name in names}
-        keys = {"mean": "mean", "ci95": "interval", "change": "change", "missing": "missing"}
         return {
             "name": each.name,
-            **{key: {name: getattr(summaries[name], field) for name in names} for key, field in keys.items()},
-            "unused_references": [str(path) for path in each.unused_references],
+            **estimates("mean", "ci95", each.mean),
+            **estimates("change", "change_ci95", each.change),
+            **estimates("difference", "difference_ci95", each.difference),
+            "missing": {name: each.missing(name) for name in names},
+            "unused_references": list(map(str, each.unused_references)),
+            "absent": list(map(str, each.absent)),
             "files": [file(score) for score in each.scores],
         }
 
@@ -36,26 +45,24 @@ def as_json(systems: Sequence[System], names: Sequence[str]) -> str:
     )
 
 
-def as_csv(systems: Sequence[System], names: Sequence[str]) -> str:
+def as_csv(systems: Sequence[System], names: Sequence[str], requirements: Sequence[Requirement]) -> str:
     def text(value: object) -> str:
         """A spreadsheet would run a cell that starts like a formula."""
         cell = printable(value)
         return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
     rows = csv.writer(content := io.StringIO())
-    rows.writerow(["system", "file", "reference", *names, "missing", "notes"])
+    rows.writerow(["system", "file", "reference", *names, "missing", "notes", "failed"])
     for system in systems:
         for each in system.scores:
-            known = map(text, (system.name, each.trio.test, each.trio.reference or ""))
-            rows.writerow(
-                [
-                    *known,
-                    *(each.values.get(name, "") for name in names),
-                    text(reasons(each)),
-                    text("; ".join(each.notes)),
-                ]
-            )
+            known = system.name, each.trio.test, each.trio.reference or ""
+            remarks = reasons(each), "; ".join(each.notes), "; ".join(_failed(each, requirements))
+            rows.writerow([*map(text, known), *(each.values.get(name, "") for name in names), *map(text, remarks)])
     return content.getvalue()
+
+
+def _failed(score: Score, requirements: Sequence[Requirement]) -> list[str]:
+    return [str(each) for each in requirements if each.fails(score)]
 
 
 def reasons(score: Score) -> str:
@@ -66,14 +73,50 @@ def reasons(score: Score) -> str:
     )
 
 
-def cell(system: System, name: str) -> str:
-    """The mean, its 95% interval, the change from the noisy recordings, and the count of missing scores."""
-    (mean, interval, change, missing), digits = system.summary(name), METRICS[name].digits
-    parts = ["-" if mean is None else f"{mean:.{digits}f}"]
-    parts += [f"± {interval:.{digits}f}"] if interval is not None else []
-    parts += [f"({change:+.{digits}f})"] if change is not None else []
-    return " ".join(parts + ([f"{missing} missing"] if missing else []))
+def figure_of(score: Score, name: str) -> str:
+    return f"{score.values[name]:.{METRICS[name].digits}f}" if name in score.values else "-"
 
 
-def legend(systems: Sequence[System]) -> str:
-    return "mean ± 95% interval" + (" (change from noisy)" if any(system.before for system in systems) else "")
+def files_in(system: System) -> str:
+    count = len(system.scores)
+    return f"{count} file{'s' * (count != 1)}" + (f", {len(system.absent)} absent" if system.absent else "")
+
+
+class Means(NamedTuple):
+    """A table with a row for each metric and system, so that any number of systems fits its width."""
+
+    head: list[str]
+    rows: dict[str, list[list[str]]]  # by the metric's label; a row for each system
+    legend: list[str]
+
+
+def means(systems: Sequence[System], names: Sequence[str]) -> Means:
+    columns: dict[str, Callable[[System, str], str]] = {"mean": _mean}
+    legend = ["± is the 95% confidence interval."] if any(len(each.scores) > 1 for each in systems) else []
+    if any(each.before for each in systems):
+        columns["from noisy"] = lambda system, name: _change(system.change(name), name)
+    if any(each.first for each in systems):
+        columns["from the first"] = lambda system, name: _change(system.difference(name), name)
+    if legend and len(columns) > 1:
+        legend.append("Changes are taken file by file; * marks one that is larger than its interval.")
+    rows = {
+        METRICS[name].label: [[cell(each, name) for cell in columns.values()] for each in systems] for name in names
+    }
+    return Means(list(columns), rows, legend)
+
+
+def _mean(system: System, name: str) -> str:
+    missing = system.missing(name)
+    return (_written(system.mean(name), name, "") or "-") + (f" ({missing} missing)" if missing else "")
+
+
+def _change(change: Estimate, name: str) -> str:
+    clear = change.mean and change.interval is not None and abs(change.mean) > change.interval
+    return "* " * bool(clear) + _written(change, name, "+")
+
+
+def _written(estimate: Estimate, name: str, sign: str) -> str:
+    (mean, interval), digits = estimate, METRICS[name].digits
+    if mean is None:
+        return ""
+    return f"{mean:{sign}z.{digits}f}" + ("" if interval is None else f" ± {interval:.{digits}f}")

@@ -1,0 +1,73 @@
+"""The HTML report: what its players hold, its size, and the switch between them in a real browser."""
+
+import base64
+import io
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile as sf
+
+from denoise_cli.evaluation.scoring import find_delay
+
+from .helpers import RATE, denoise, level, mixed, snr, speech, write
+
+
+def report(rate, count):
+    clean = np.tile(speech(1, rate), 2)[: 8 * rate]
+    for number in range(count):
+        write(f"clean/{number}.wav", clean, rate)
+        write(f"noisy/{number}.wav", mixed(clean, 0), rate)
+        write(f"out/{number}.wav", np.r_[np.zeros(99), mixed(clean, 20)], rate)
+    denoise("evaluate", "out", "--ref", "clean", "--noisy", "noisy", "--metrics", "si_sdr", "--html", "a.html")
+    return Path("a.html").absolute(), clean
+
+
+def test_it_is_small_enough_to_mail():
+    assert report(48000, 4)[0].stat().st_size < 2_000_000
+
+
+def test_the_versions_are_aligned_and_add_up():
+    page, clean = report(RATE, 1)
+    found = re.findall(r'> (\w+)<audio [^>]*base64,([^"]*)"', page.read_text())
+    heard = {role: sf.read(io.BytesIO(base64.b64decode(data)))[0] for role, data in found}
+    assert list(heard) == ["before", "after", "removed", "reference"]
+    delay = find_delay(clean, heard["reference"], RATE)  # the encoder's, which all versions share
+    heard = {role: samples[delay : delay + len(clean)] for role, samples in heard.items()}
+    assert snr(clean, heard["after"]) > 12
+    assert snr(mixed(clean, 0) - mixed(clean, 20), heard["removed"]) > 10
+    assert level(heard["before"]) - level(heard["after"]) == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs Chromium and its driver")
+def test_the_player_switches_without_losing_its_place():
+    webdriver = pytest.importorskip("selenium.webdriver")
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    def state():
+        script = (
+            "return [...document.querySelectorAll('audio')].map(a => [a.checkVisibility(), a.paused, a.currentTime])"
+        )
+        shown, paused, times = zip(*browser.execute_script(script), strict=True)
+        return shown.index(True), sum(shown), paused.count(False), times[shown.index(True)]
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium") or ""
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    for flag in [*flags.split(), "disable-sync", "mute-audio", *["no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+        browser.get(report(RATE, 1)[0].as_uri())
+        before, _, removed, _ = browser.find_elements("css selector", "input")
+        assert state() == (1, 1, 0, 0)
+        browser.execute_script("document.querySelectorAll('audio')[1].currentTime = 2")
+        before.click()
+        assert state() == (0, 1, 0, pytest.approx(2, abs=0.03))
+        browser.execute_script("document.querySelector('audio').play()")
+        WebDriverWait(browser, 20, 0.05).until(lambda _: state()[3] > 2.2)
+        removed.click()
+        shown, _, playing, place = state()
+        assert (shown, playing, place > 2.2) == (2, 1, True)

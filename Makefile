@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 MEASURE = $(BIN)/python -m benchmarks.$(1) $(DATA) $(WORK)/bench
 TRAIN_DICT := $(BIN)/denoise train-dict --overwrite
 
-.PHONY: example test lint dictionaries net bench transcription paper-nmf paper-bcs fresh-bench
+.PHONY: example test lint dictionaries net studio bench transcription paper-nmf paper-bcs fresh-bench
 
 example: $(VENV)/.base
 	$(BIN)/denoise enhance examples/noisy.wav -o $(WORK)/enhanced.wav --plot $(WORK)/enhanced.png --overwrite
@@ -21,7 +21,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The network was trained behind the first two; after a change to them, run `make net` too.
+# nmf-net was trained behind the first two; after a change to them, run `make net` too.
 dictionaries: $(VENV)/.base
 	$(TRAIN_DICT) --nmf $(DATA)/train/speech -o dictionaries/speech.nmf.npz
 	$(TRAIN_DICT) --nmf --role noise $(DATA)/train/noise -o dictionaries/noise.nmf.npz
@@ -32,8 +32,12 @@ dictionaries: $(VENV)/.base
 	$(TRAIN_DICT) --ksvd --preset paper $(DATA)/train/speech -o dictionaries/speech-paper.ksvd.npz
 
 net: $(VENV)/.train
-	$(BIN)/python -m training.train $(DATA) $(WORK)/train
+	$(BIN)/python -m training.train nmf-net $(DATA) $(WORK)/train $(OPTIONS)
 	$(BIN)/python -m training.export $(WORK)/train/nmf-net.pt dictionaries/nmf-net.npz
+
+studio: $(VENV)/.train
+	$(BIN)/python -m training.train studio $(DATA) $(WORK)/train $(OPTIONS)
+	$(BIN)/python -m training.export $(WORK)/train/studio.pt dictionaries/studio.npz
 
 bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,speed)

@@ -5,8 +5,9 @@ It keeps every clear voice, wanted or not, and takes a tone of perfectly steady 
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,13 +23,26 @@ from .studio_network import Network
 PIECE, MARGIN = 512, 32  # frames
 _PAUSE = 12  # frames of digital silence that end a piece: longer than a lost packet or a closed stop consonant
 _MEMORY = 96  # frames from before such a pause that the next piece hears first
-_SAMPLE = 96  # frames of the noise sample that every piece hears first
+_SAMPLE = 64  # frames of the noise sample that every piece hears first
 _VOICE = slice(3, LOW_BINS)  # the bins that set the level: 94 Hz to 8 kHz
 
 
 @cache
 def _network() -> Network:
     return Network(shipped_weights("studio").arrays, longest=_SAMPLE + _MEMORY + PIECE + 2 * MARGIN)
+
+
+class _Piece(NamedTuple):
+    spectra: Array
+    remembered: int  # its first frames, from before a pause, which need no filters
+    sample: Frames | None
+
+    def equals(self, other: "_Piece") -> bool:
+        alike = self.sample is other.sample and self.remembered == other.remembered
+        return alike and np.array_equal(self.spectra.view(np.int64), other.spectra.view(np.int64))
+
+
+_Work = Callable[[], Array]  # waits for a piece's filters
 
 
 class Studio(Method):
@@ -41,23 +55,29 @@ class Studio(Method):
 
     def prepare(self, rate: int) -> None:
         self.tapped = min(self.framing.bins(rate), LOW_BINS)
+        self._latest: tuple[_Piece, _Work] | None = None
 
     def start(self, setup: Setup) -> Estimator:
         return _Pieces(self, setup)
+
+    def submit(self, piece: _Piece, setup: Setup) -> _Work:
+        """Start on a piece. Many stereo files hold one signal twice, and the second channel then costs nothing."""
+        if not (self._latest and self._latest[0].equals(piece)):
+            denoise = partial(_filters, _network(), setup.dereverb, float(self.settings.strength))
+            self._latest = piece, cache(partial(next, iter(setup.spread(denoise, [piece]))))
+        return self._latest[1]
 
 
 class _Pieces:
     """One channel. A stretch of sound is cut into pieces from its start, so the cuts do not depend on the blocks."""
 
     def __init__(self, method: Studio, setup: Setup) -> None:
-        sample = None if setup.sample is None else _excerpt(setup.sample, setup.opening.spectra.shape[1])
-        self._denoise = partial(_piece_filters, _network(), sample, setup.dereverb, float(method.settings.strength))
-        self._spread, self._ahead, self._unchanged = setup.spread, setup.ahead, method.unchanged
+        self._method, self._setup, self._unchanged = method, setup, method.unchanged
         self._memory = self._last = setup.opening.spectra[:0]  # from before a pause; the latest piece
         self._waiting = Backlog(self._memory)
         self._margin = self._memory  # the start of the next piece, which is the end of the last
         self._silent = 0  # frames at the end of those waiting, which are in no piece unless sound follows
-        self._running: deque[Iterator[Array]] = deque()
+        self._running: deque[_Work] = deque()
         self._fading, self._fading_shares = method.unchanged(0), zeros(0)  # the end of the last finished piece
 
     def __call__(self, frames: Frames) -> Array:
@@ -66,7 +86,7 @@ class _Pieces:
         self._silent = len(frames.power) - 1 - sounding[-1] if len(sounding) else self._silent + len(frames.power)
         while len(self._waiting) - self._silent >= (wanted := PIECE if len(self._margin) else PIECE + MARGIN):
             self._begin(wanted)
-        return joined([self._unchanged(0)] if len(self._running) <= self._ahead else self._finish(self._ahead))
+        return joined(self._finish(self._setup.ahead) or [self._unchanged(0)])
 
     def flush(self) -> Array:
         if rest := len(self._waiting) - self._silent:
@@ -80,29 +100,29 @@ class _Pieces:
         memory = self._memory[:0] if len(self._margin) else self._memory
         self._last = np.concatenate((memory, self._margin, self._waiting.take(count)))
         self._margin = self._last[-2 * MARGIN :]
-        self._running.append(iter(self._spread(self._denoise, [self._last], [len(memory)])))
+        self._running.append(self._method.submit(_Piece(self._last, len(memory), self._setup.sample), self._setup))
 
     def _finish(self, left_running: int) -> list[Array]:
         """The filters of the oldest pieces, each faded into the one before, up to its last two margins."""
         answers = []
         while len(self._running) > left_running:
-            filters, overlap = next(self._running.popleft()), len(self._fading)
+            filters, overlap = self._running.popleft()(), len(self._fading)
             inward = np.minimum(np.arange(len(filters)), np.arange(len(filters))[::-1])
             shares = (inward - MARGIN // 2).clip(1e-3, MARGIN).astype(np.float32)
             if overlap:
                 earlier = self._fading_shares / (self._fading_shares + shares[:overlap])
+                filters = filters.copy()  # another channel may use it too
                 filters[:overlap] += earlier[:, None] * (self._fading - filters[:overlap])
             answers.append(filters[: -2 * MARGIN])
             self._fading, self._fading_shares = filters[-2 * MARGIN :].copy(), shares[-2 * MARGIN :]
         return answers
 
 
-def _piece_filters(
-    network: Network, sample: Array | None, dry: bool, strength: float, spectra: Array, unwanted: int
-) -> Array:
-    """Filters for all but the first `unwanted` frames, which the network only hears."""
-    if sample is not None:
-        spectra, unwanted = np.concatenate((sample * _sample_gain(sample, spectra), spectra)), unwanted + len(sample)
+def _filters(network: Network, dry: bool, strength: float, piece: _Piece) -> Array:
+    spectra, unwanted = piece.spectra, piece.remembered
+    if piece.sample:
+        sample = _fitted(piece.sample.spectra[-_SAMPLE:], spectra)
+        spectra, unwanted = np.concatenate((sample, spectra)), unwanted + len(sample)
     voice = spectra[:, _VOICE].view(np.float32)
     power = np.einsum("tk,tk->t", voice, voice).astype(np.float64) / (_VOICE.stop - _VOICE.start)
     lifts = _lifts(power)
@@ -118,14 +138,13 @@ def _lifts(power: Array) -> Array:
     return lifts
 
 
-def _excerpt(sample: Frames, bins: int) -> Array:
-    """The end of the noise sample, in the recording's bins."""
-    spectra = sample.spectra[-_SAMPLE:, :bins]
-    return np.pad(spectra, ((0, 0), (0, bins - spectra.shape[1])))
-
-
-def _sample_gain(sample: Array, spectra: Array) -> np.float32:
-    """A sample may be at any level. This one puts its quiet moments level with the piece's, in most bins."""
-    own, other = (power_of(each[:, _VOICE]) for each in (sample, spectra))
-    own, other = (np.quantile(each[audible(each)], 0.1, axis=0) for each in (own, other))
-    return np.float32(np.sqrt(np.quantile(other[own > 0] / own[own > 0], 0.3)))
+def _fitted(sample: Array, spectra: Array) -> Array:
+    """A noise sample in the piece's bins, with its quiet moments level with the piece's."""
+    bins = min(sample.shape[1], spectra.shape[1])
+    own, other = (
+        np.quantile(power[audible(power)][:, _VOICE.start : min(bins, LOW_BINS)], 0.1, axis=0)
+        for power in map(power_of, (sample, spectra))
+    )
+    # Speech raises some of the piece's bins, so a low quantile of the ratios is nearest the truth.
+    gain = np.sqrt(np.quantile(other / (own + 1e-10 * own.max() + 1e-35), 0.3))
+    return np.pad(sample[:, :bins] * np.float32(gain), ((0, 0), (0, spectra.shape[1] - bins)))

@@ -9,7 +9,7 @@ from ..kernels.link import follow_coherence, share_filters
 from ..spectral.stft import Framing, power_of
 
 _LOWEST_HZ, _BAND_HZ, _BANDS = 125, 250, 14  # where voices are compared
-_MEMORY_MS = 4000
+_MEMORY_MS = 6000
 
 
 class Link:

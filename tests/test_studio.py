@@ -1,0 +1,163 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile as sf
+from scipy import signal
+
+from denoise_cli import Enhancer, UsageError, enhance
+from denoise_cli.arrays import zeros
+from denoise_cli.dictionary.archive import SHIPPED
+from denoise_cli.dictionary.weights import shipped_weights
+from denoise_cli.kernels import integer
+from denoise_cli.kernels.jit import kernel
+
+from .helpers import RATE, denoise, hiss, level, mixed, snr, speech, write
+
+HOP, PIECE, MARGIN = 256, 512, 32
+
+
+def long_speech(seconds, rate=RATE):
+    return np.resize(np.concatenate([speech(n, rate) for n in range(1, 6)]), int(seconds * rate))
+
+
+def by_pytorch(audio, rate, dry):
+    """The whole method in float32, written for a whole recording at once."""
+    torch = pytest.importorskip("torch")
+    from torch.nn import functional as F
+
+    from training.studio.network import Network, top_power
+
+    network, hop = Network().load(shipped_weights("studio").arrays), rate * 16 // 1000
+    window = torch.sin(torch.pi * (torch.arange(2 * hop) + 0.5) / (2 * hop))
+    padded = F.pad(torch.tensor(audio).float(), (hop, hop + -len(audio) % hop))
+    spectra = torch.fft.rfft(padded.unfold(0, 2 * hop, hop) * window)
+    kept, shares, bins = torch.zeros_like(spectra), torch.zeros(len(spectra), 1), spectra.shape[1]
+    for first in range(0, max(len(spectra) - MARGIN, 1), PIECE):
+        span = slice(max(first - MARGIN, 0), first + PIECE + MARGIN)
+        nearby = F.max_pool1d(spectra[span, 3:256].abs().square().mean(1)[None, None], 63, 1, 31).log()
+        nearby = F.avg_pool1d(F.pad(nearby, (15, 15), "replicate"), 31, 1)[0, 0]
+        lift = (0.01 * (nearby.max() - nearby).exp()).clamp(1, 1e3).sqrt()[:, None]
+        heard = F.pad(spectra[span] * lift, (0, 768 - bins))
+        scale = heard[:, 3:256].abs().square().mean().sqrt()
+        heard = torch.view_as_real(heard / scale)[None]
+        with torch.no_grad():
+            low, top = network(heard[:, :, :256], top_power(heard), torch.tensor([float(dry)]))
+        band = (torch.arange(max(bins - 256, 0)) // 8).clamp_max(63)
+        found = torch.cat(
+            (torch.view_as_complex(low)[0, :, :bins] * scale / lift, spectra[span, 256:] * top[0][:, band]), 1
+        )
+        inward = torch.minimum(torch.arange(len(found)), torch.arange(len(found)).flip(0))[:, None]
+        share = (inward - MARGIN // 2).clamp(1e-3, MARGIN)
+        kept[span] += share * found
+        shares[span] += share
+    frames = torch.fft.irfft(kept / shares) * window
+    return (frames[1:, :hop] + frames[:-1, hop:]).flatten()[: len(audio)].numpy()
+
+
+@pytest.mark.parametrize(
+    ("rate", "seconds", "dry"), [(8000, 2, False), (16000, 10, False), (16000, 8.6, True), (96000, 1, False)]
+)
+def test_it_matches_pytorch(rate, seconds, dry):
+    noisy = mixed(long_speech(seconds, rate))
+    noisy[: len(noisy) // 2] *= 0.02  # so that the lift takes part
+    assert snr(by_pytorch(noisy, rate, dry), enhance(noisy, rate, dereverb=dry, max_reduction=np.inf)) > 60
+
+
+@kernel
+def integer_product(inputs, layer, rows, out):
+    for i in range(len(inputs)):
+        integer.quantise(inputs[i], inputs.shape[1], rows, i)
+    integer.product(rows.whole, rows.steps, layer.weights, layer.step, layer.bias, out)
+
+
+@pytest.mark.parametrize("inputs", [2, 96, 256])
+def test_the_integer_product_is_accurate_and_never_overflows(inputs):
+    rng = np.random.default_rng(inputs)
+    weights, bias = rng.normal(size=(50, inputs)).astype(np.float32), rng.normal(size=50)
+    # A row that is parallel to a column gives the largest sum there can be.
+    rows = np.r_[weights, -weights[:4], np.eye(inputs)[:1] * 1e6, rng.normal(size=(8, inputs))].astype(np.float32)
+    out = zeros(len(rows), 96)
+    integer_product(rows, integer.layer(weights, bias), integer.rows(len(rows), inputs), out)
+    assert all(snr(wanted, found) > 65 for wanted, found in zip(rows @ weights.T + bias, out[:, :50], strict=True))
+
+
+def test_it_is_the_default_unless_a_dictionary_is_given():
+    noisy = mixed(speech(2))
+    assert np.array_equal(enhance(noisy, RATE), enhance(noisy, RATE, "studio"))
+    for name, method in ("speech.nmf", "nmf-net"), ("speech-wide.ksvd", "mt-bcs"):
+        given = {"dictionaries": [SHIPPED / f"{name}.npz"]}
+        assert np.array_equal(enhance(noisy, RATE, **given), enhance(noisy, RATE, method, **given))
+
+
+@pytest.mark.parametrize("frames", [PIECE + MARGIN - 1, PIECE + MARGIN, PIECE + MARGIN + 1, 3 * PIECE])
+def test_pieces_depend_on_neither_blocks_nor_threads(frames):
+    noisy = mixed(long_speech(30, 8000))[: (frames - 1) * 128]
+    noisy[100_000:103_000] = noisy[150_000:150_700] = 0
+    whole, stream = enhance(noisy, 8000), Enhancer(8000)
+    assert np.array_equal(np.concatenate([*map(stream.process, np.array_split(noisy, 211)), stream.flush()]), whole)
+    with ThreadPoolExecutor(2) as pool:
+        twice = enhance(np.c_[noisy, noisy, 0.5 * noisy], 8000, spread=pool.map, link_channels=False)
+    assert np.array_equal(twice[:, :2], np.c_[whole, whole])
+
+
+def test_its_latency_holds_and_a_muted_stream_flows():
+    noisy, stream = mixed(long_speech(20, 8000)), Enhancer(8000)
+    noisy[1054 * 128 : 1064 * 128] = 0  # a short gap where a piece would end
+    blocks = np.array_split(np.r_[noisy, np.zeros(8000)], 21 * 50)
+    behind = np.cumsum([len(block) - len(stream.process(block)) for block in blocks]) / 8000
+    assert 9 < behind.max() <= stream.latency < 9.5
+    assert behind[-30:].max() < 0.05
+
+
+def test_no_seam_shows_between_pieces():
+    """The same sound, once across a seam and once in the middle of a piece."""
+    clean, seam, shift = long_speech(14), PIECE * HOP, PIECE // 2 * HOP
+    around = slice(seam - MARGIN * HOP, seam + MARGIN * HOP)
+    noisy = mixed(clean, 10)
+    across, inside = enhance(noisy, RATE), np.r_[np.zeros(shift), enhance(noisy[shift:], RATE)]
+    assert snr(clean[around], across[around]) > snr(clean[around], inside[around]) - 0.5
+    clean[seam - RATE : seam + RATE] = 0
+    noisy = mixed(clean, 10)
+    left = [level(part) for part in enhance(noisy, RATE)[seam - 12000 : seam + 12000].reshape(12, -1)]
+    assert max(left) < level(noisy[around]) - 40
+    assert np.abs(np.diff(left)).max() < 3
+
+
+def test_a_voice_40_db_under_another_is_kept():
+    loud, quiet = speech(2), 0.01 * speech(3)
+    both = np.r_[loud, np.zeros(RATE // 2), quiet]
+    output = enhance(both + 0.1 * quiet.std() * hiss(len(both)), RATE)
+    assert abs(level(output[-len(quiet) :]) - level(quiet)) < 1
+
+
+def test_a_room_is_kept_unless_it_is_to_go():
+    tail = np.random.default_rng(0).normal(size=RATE // 2) * np.exp(-np.arange(RATE // 2) / RATE * 12)
+    tail[: RATE // 100] = 0
+    direct = speech(1)
+    wet = direct + 0.7 * signal.fftconvolve(direct, tail / np.linalg.norm(tail))[: len(direct)]
+    assert snr(wet, enhance(wet, RATE)) > 25
+    denoise("enhance", write("wet.wav", wet, subtype="FLOAT"), "--dereverb")
+    assert snr(direct, sf.read("wet.enhanced.wav")[0]) > snr(direct, wet) + 2
+    with pytest.raises(UsageError, match="use studio"):
+        enhance(wet, RATE, "nmf-net", dereverb=True)
+
+
+def test_strength_and_the_limit_set_how_much_is_left():
+    noisy = mixed(np.r_[np.zeros(RATE), speech(2)])
+    pause = slice(RATE // 2)
+    gentle, usual, strong = (
+        enhance(noisy, RATE, settings={"strength": power}, max_reduction=np.inf) for power in (0.5, 1, 2)
+    )
+    assert level(gentle[pause]) - 10 > level(usual[pause]) > level(strong[pause]) + 10
+    assert snr(0.999 * usual + 0.001 * noisy, enhance(noisy, RATE)) > 100
+
+
+@pytest.mark.parametrize("sample_rate", [8000, 16000, 48000])
+def test_a_sample_at_any_rate_and_level_is_heard(sample_rate):
+    clean, noise = speech(2), hiss(2 * sample_rate, seed=3)
+    noisy = mixed(clean)
+    taught = enhance(noisy, RATE, noise=noise, noise_rate=sample_rate)
+    assert snr(taught, enhance(noisy, RATE, noise=1e-4 * noise, noise_rate=sample_rate)) > 60
+    assert snr(taught, enhance(noisy, RATE)) < 50
+    assert snr(clean, taught) > snr(clean, enhance(noisy, RATE)) - 0.5

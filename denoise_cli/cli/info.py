@@ -43,7 +43,7 @@ def _described_method(name: str) -> str:
 
 
 def _describe_file(path: Path, plot: Path | None, overwrite: bool) -> None:
-    from ..audio.safe_write import check_targets
+    from ..audio.clashes import check_outputs
     from ..dictionary.archive import VERSION
     from ..dictionary.file import load
     from ..dictionary.weights import KIND, load_weights
@@ -64,7 +64,7 @@ def _describe_file(path: Path, plot: Path | None, overwrite: bool) -> None:
             **found.provenance,
         }
         if plot:
-            check_targets([plot], [path], overwrite)
+            check_outputs([(plot, "--plot")], [path], overwrite)
             save(atoms_figure(found), plot, overwrite, [path])
     for name, value in {"file": path, "format": VERSION, **facts}.items():
         print(printable(f"{name:12}{value}"))

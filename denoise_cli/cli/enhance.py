@@ -196,7 +196,8 @@ def run(
         overwrite=overwrite,
         skip_existing=skip_existing,
     )
-    places = Places(output, residual, plot, extension and checked_extension(extension), bool(raw))
+    extension = extension and checked_extension(extension)
+    places = Places(output, residual, plot, extension, bool(raw), preview=bool(preview), overwrite=overwrite)
     also_read = [path for path in (noise, files_from, *(dictionaries or [])) if path]
     work = plan(given, places, len(given) == 1 and not files_from, also_read)
 
@@ -208,7 +209,7 @@ def run(
         results = run_on_dask(work, options, dask, show) if dask else run_here(work, options, jobs, show)
         try:
             with closing(results):
-                failed = report(results, as_json, summary=not (quiet or piped_out)) > 0
+                failed = report(results, as_json, summary=not (quiet or piped_out), passed_over=work.passed_over) > 0
         except BrokenPipeError:  # a stream's reader may leave when it likes; a batch cut short is no success
             failed = not piped_out
             abandon_output()

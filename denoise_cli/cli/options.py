@@ -27,7 +27,8 @@ class GroupedCommand(TyperCommand):
                 formatter.write_dl(records)
 
 
-JOBS_HELP, OVERWRITE_HELP = "Cores to use.  [default: all]", "Replace outputs that exist. Never an input."
+JOBS_HELP = "Cores to use.  [default: all]"
+OVERWRITE_HELP = "Replace outputs that exist. Never an input, or a file in an input folder."
 Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, help=JOBS_HELP)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help=OVERWRITE_HELP)]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]

@@ -21,6 +21,7 @@ MAINS = np.dtype(
         ("phase_variance", "f8"),
         ("covariance", "f8"),
         ("speed_variance", "f8"),
+        ("wander", "f8"),  # the variance that the speed gains in a hop, learnt from how it has changed
         ("doubt", "f8"),  # the evidence, in nats, that the hum has stopped or jumped
         ("filled", "i8"),  # samples of the present hop so far
         ("blind", "i8"),  # hops to predict before there is input to measure
@@ -28,11 +29,12 @@ MAINS = np.dtype(
 )
 HARMONIC = np.dtype([("amplitude", "c16"), ("variance", "f8"), ("floor", "f8"), ("seen", "c16"), ("noise", "f8")])
 
-_WANDER = 1e-6  # the variance that the speed gains in a hop; follows a drift of 0.2 Hz a second
-_SWELL = 2e-5  # the variance that an amplitude gains in a hop, as a share of its power
-_APPEARANCE = 2e-3  # and as a share of the noise floor, so that a new harmonic can be learnt
+_LEAST_WANDER, _MOST_WANDER = 1e-6, 1e-4
+_WANDER_HOPS, _ALERTNESS = 12, 3.5  # it follows the squared changes over this many hops, times this
+_SWELL = 8e-6  # the variance that an amplitude gains in a hop, as a share of its power
+_APPEARANCE = 6e-4  # and as a share of the noise floor, so that a new harmonic can be learnt
 _FLOOR_RISE = 1.15
-_SIGNIFICANT = 5.0  # times its own variance, that a harmonic's power must be for any of it to be taken out
+_SIGNIFICANT = 4.0  # times its own variance, that a harmonic's power must be for any of it to be taken out
 _TINY = 1e-9  # of the recording's power
 
 
@@ -86,7 +88,7 @@ def _power(value: complex) -> float:
 @stage
 def _follow_phase(hum: Hum) -> float:
     """From the lowest harmonic up, so that each leaves the next less than a turn in doubt. Returns the change."""
-    mains, change = hum.mains[0], 0.0
+    mains, change, speed = hum.mains[0], 0.0, hum.mains[0].speed
     for k in range(1, len(hum.harmonics) + 1):
         each = hum.harmonics[k - 1]
         power = _power(each.amplitude)
@@ -100,6 +102,8 @@ def _follow_phase(hum: Hum) -> float:
             mains.covariance *= 1 - mains.phase_variance / spread
             mains.phase_variance *= 1 - mains.phase_variance / spread
     mains.phase += change
+    mains.wander += (_ALERTNESS * (mains.speed - speed) ** 2 - mains.wander) / _WANDER_HOPS
+    mains.wander = min(max(mains.wander, _LEAST_WANDER), _MOST_WANDER)
     return change
 
 
@@ -159,7 +163,7 @@ def follow_hum(hum: Hum, samples: Array, most_doubt: float, out: Array) -> int:
             mains.phase = (mains.phase + mains.speed) % (2 * math.pi)
             mains.phase_variance += 2 * mains.covariance + mains.speed_variance
             mains.covariance += mains.speed_variance
-            mains.speed_variance += _WANDER
+            mains.speed_variance += mains.wander
             _predict(hum, hop)
             for n in range(hop):
                 hum.recent[n] = hum.recent[hop + n]

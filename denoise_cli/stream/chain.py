@@ -12,6 +12,7 @@ from ..stages.base import Series, Stage, no_samples, side_by_side
 from ..stages.blend import Blend
 from ..stages.channels import OneChannel
 from ..stages.crop import Crop
+from ..stages.declip import Declip
 from ..stages.dehum import Dehum
 from ..stages.limiter import Limiter
 from ..stages.loudness import Loudness
@@ -63,6 +64,8 @@ class Chain:
             stage = Series(channels, side_by_side([Dehum(rate, opening, self._remark) for _ in range(channels)]), stage)
         if options.max_reduction is not None:
             stage = Blend(stage, rate, channels, options.depth)
+        if options.declip:
+            stage = Series(channels, side_by_side([Declip(rate) for _ in range(channels)]), stage)
         if full_scale and (options.depth or options.declip):
             stage = Series(channels, stage, self._guard(rate, channels, full_scale))
         spans = [(start - origin, end - origin) for start, end in options.keep]

@@ -11,7 +11,7 @@ _LOUD_FRAMES = 3  # a channel is as loud as its third loudest frame, since a cli
 _FAINT_DB, _INAUDIBLE_DB, _STEADY_DB = 20, 45, 3
 
 _OCTAVE = 192  # bins of amplitude, each 0.36% wide
-_LOWEST_OCTAVE, _BINS = -12, 16 * _OCTAVE
+_LOWEST_OCTAVE, _BINS = -24, 48 * _OCTAVE
 _WIDTHS = (2, 6)  # of a pile, in bins: exact, or smeared by dither or resampling
 _BENEATH = 40  # bins that a pile is compared with; they hold several steps of µ-law
 _PILE_RATIO = 3  # the crest of a sine wave reaches 2.4

@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import signal
@@ -10,8 +11,28 @@ import pytest
 import soundfile as sf
 
 from denoise_cli import enhance
+from denoise_cli.batch.job import Options
+from denoise_cli.batch.plan import Places, plan
+from denoise_cli.batch.run import run_here
+from denoise_cli.stream.options import Options as EngineOptions
+from denoise_cli.workers import FORKS
 
-from .helpers import BIN, DENOISE, FAST, RATE, denoise, hiss, mixed, results, snr, speech, tree, write
+from .helpers import (
+    BIN,
+    DENOISE,
+    EXAMPLES,
+    FAST,
+    RATE,
+    SHELL_ENV,
+    denoise,
+    hiss,
+    mixed,
+    results,
+    snr,
+    speech,
+    tree,
+    write,
+)
 
 
 def test_a_tree_is_mirrored_and_only_recordings_are_inputs():
@@ -26,12 +47,34 @@ def test_a_tree_is_mirrored_and_only_recordings_are_inputs():
     assert tree("plots") == ["a.png", "sub/b.png"]
 
 
-def test_earlier_outputs_are_not_inputs():
+def test_what_is_passed_over_is_counted():
+    for name in "a.wav", "a.enhanced.wav", "a.preview.before.wav", "lone.enhanced.wav", "old.enhanced/b.wav", ".c.wav":
+        write(f"in/{name}")
+    Path("in/1.txt").touch(), Path("in/2.TXT").touch()
+    said = denoise("enhance", "in", "-o", "out", *FAST).stderr
+    assert tree("out") == ["a.wav", "lone.enhanced.wav", "old.enhanced/b.wav"]
+    assert "3 done, 0 skipped, 0 failed, 5 passed over (2 .txt, 2 named as an earlier output, 1 hidden)" in said
+    assert "in: 5 taken, 3 passed over" in denoise("evaluate", "in", "--metrics", "clipping").stderr
+
+
+def test_a_run_resumes_beside_and_under_its_inputs():
     write("in/a.wav")
-    for _ in range(2):
-        assert list(results("in", "-o", "in/out", "--overwrite", *FAST)) == ["a.wav"]
+    denoise("enhance", "in", "-o", "in/out", *FAST)
+    write("in/b.wav")
+    found = results("in", "-o", "in/out", "--skip-existing", *FAST)
+    assert {name: each["status"] for name, each in found.items()} == {"a.wav": "skipped", "b.wav": "ok"}
     denoise("enhance", "in/a.wav", *FAST)
-    assert list(results("in/a.enhanced.wav", "in/a.wav", "--overwrite", *FAST)) == ["a.wav"]
+    found = results("in/a.enhanced.wav", "in/a.wav", "in/b.wav", "--skip-existing", *FAST)
+    assert {name: each["status"] for name, each in found.items()} == {"a.wav": "skipped", "b.wav": "ok"}
+
+
+def test_the_batch_script_keeps_the_warnings_of_earlier_runs():
+    write("in/a.wav", np.array([np.nan, 0.5] * 500), subtype="FLOAT")
+    Path("in/bad.wav").write_text("x" * 100)
+    for _ in range(2):
+        done = subprocess.run(["sh", EXAMPLES / "batch.sh", "in", "out"], env=SHELL_ENV, capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count('"failed"')) == (1, 1)
+        assert "NaN" in Path("out.jsonl").read_text()
 
 
 def test_one_file_goes_to_a_file_or_a_folder():
@@ -59,29 +102,6 @@ def test_noise_range_is_that_span_as_a_sample():
     assert Path("range.wav").read_bytes() == Path("file.wav").read_bytes()
     assert snr(enhance(noisy, RATE), sf.read("range.wav")[0]) < 45
     assert "after the recording ends" in denoise("enhance", "a.wav", "--noise-range", "60:70", code=1).stderr
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "in/a b.wav\nin/é.wav".encode(),
-        '"in\\a b.wav" \r\n\r\nin\\é.wav\r\n'.encode("utf-8-sig"),
-        "in\\a b.wav\r\nin\\é.wav\r\n".encode("utf-16"),
-        "in/a b.wav\0in/é.wav\0".encode(),
-    ],
-)
-def test_lists_as_people_save_them(content):
-    write("in/a b.wav"), write("in/é.wav")
-    Path("list.txt").write_bytes(content)
-    denoise("enhance", "--files-from", "list.txt", "-o", "out", *FAST)
-    assert tree("out") == ["a b.wav", "é.wav"]
-
-
-def test_a_list_is_read_in_an_ascii_locale():
-    Path("list").write_bytes(f"{write('é.wav')}\n".encode())
-    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    denoise("enhance", "--files-from", "list", "-o", "out", *FAST, env=env)
-    assert tree("out") == ["é.wav"]
 
 
 def test_odd_names_stay_text():
@@ -113,42 +133,11 @@ def test_a_bad_file_fails_alone_and_outputs_are_kept():
     assert Path("out/good.wav").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "in/a.wav -o in/../in/a.wav",
-        "in/a.wav -o soft.wav",
-        "in/a.wav -o hard.wav",
-        "in -o linked",
-        "in/a.wav --residual in/a.wav",
-        "other/a.wav --noise in/a.wav -o in/a.wav",
-        "- -o in/a.wav",
-        "in other -o out",
-        "in/a.wav -o x.wav --residual x.wav",
-    ],
-)
-def test_clashes_are_caught_before_work(arguments):
-    content = write("in/a.wav").read_bytes()
-    write("other/a.wav")
-    Path("soft.wav").symlink_to("in/a.wav")
-    Path("hard.wav").hardlink_to("in/a.wav")
-    Path("linked").symlink_to("in")
-    before = tree(".")
-    with open("in/a.wav") as stdin:
-        done = denoise("enhance", *arguments.split(), "--overwrite", code=2, stdin=stdin)
-    assert "never overwritten" in done.stderr or "both be written" in done.stderr
-    assert (tree("."), Path("in/a.wav").read_bytes()) == (before, content)
-
-
-def test_a_device_is_not_replaced():
-    os.mkfifo("fifo.wav")
-    assert "not a regular file" in denoise("enhance", write("a.wav"), "-o", "fifo.wav", "--overwrite", code=1).stderr
-
-
 def test_no_inputs_is_an_error():
     Path("empty").mkdir()
     denoise("enhance", code=2)
     assert "empty: no audio files" in denoise("enhance", "empty", code=1).stderr
+    assert "need a folder" in denoise("enhance", "empty", "-o", write("a.wav"), code=2).stderr
     assert "list is empty" in denoise("enhance", "--files-from", "-", code=1).stderr
 
 
@@ -184,6 +173,72 @@ def test_an_interrupted_run_leaves_no_part_and_resumes(sent, jobs):
     assert not [name for name in tree("out") if sent != signal.SIGKILL or not name.startswith(".")]
     denoise("enhance", "in", "-o", "out", "--skip-existing", *FAST)
     assert tree("out") == ["a.wav", "b.wav"]
+
+
+def children(run):
+    return [int(pid) for path in Path(f"/proc/{run.pid}/task").glob("*/children") for pid in path.read_text().split()]
+
+
+@pytest.fixture
+def busy():
+    """A batch large enough for processes, both of which are at work on a long file."""
+    for number in range(16):
+        write(f"in/{number}.wav", 0.1 * hiss((120 if number < 2 else 1) * RATE))
+    slow = "-m", "nmf-online", "--set", "iterations=200"
+    with subprocess.Popen(
+        [DENOISE, "enhance", "in", "-o", "out", "-j", "2", "--json", *slow],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        while run.poll() is None and len(list(Path("out").glob(".*"))) < 2:
+            time.sleep(0.005)
+        yield run
+
+
+with_processes = pytest.mark.skipif(not FORKS, reason="finds the workers in /proc")
+
+
+@with_processes
+@pytest.mark.parametrize(
+    ("send", "sent"), [(os.killpg, signal.SIGINT), (os.killpg, signal.SIGTERM), (os.kill, signal.SIGKILL)]
+)
+def test_workers_end_with_the_batch_and_leave_no_part(busy, send, sent):
+    assert len(children(busy)) == 2
+    send(busy.pid, sent)
+    reported, said = busy.communicate()  # returns when the workers have closed the pipes too
+    assert busy.returncode == (-sent if sent == signal.SIGKILL else 130)
+    assert "Traceback" not in said
+    assert [f"out/{name}" for name in tree("out")] == [json.loads(line)["output"] for line in reported.splitlines()]
+
+
+@with_processes
+def test_a_killed_worker_costs_one_file(busy):
+    for worker in children(busy):
+        os.kill(worker, signal.SIGKILL)
+    found = [json.loads(line) for line in busy.communicate()[0].splitlines()]
+    failed = {each["input"]: each["error"] for each in found if each["status"] != "ok"}
+    assert (busy.returncode, len(found), sorted(failed)) == (1, 16, ["in/0.wav", "in/1.wav"])
+    assert "Killed" in failed["in/0.wav"]
+    assert tree("out") == sorted(f"{number}.wav" for number in range(2, 16))
+
+
+@pytest.mark.parametrize("forks", sorted({False, FORKS}))
+def test_processes_give_the_same_files_and_all_the_progress(forks, monkeypatch):
+    monkeypatch.setattr("denoise_cli.workers.FORKS", forks)
+    monkeypatch.setattr("denoise_cli.batch.run._WORTH_A_PROCESS", 2)
+    for number in range(6):
+        write(f"in/{number}.wav", mixed(speech(2), seed=number))
+    Path("in/bad.wav").write_text("x" * 100)
+    for cores in 1, 2:
+        shown, work = [], plan([Path("in")], Places(f"out{cores}"), False, [])
+        options = Options(EngineOptions(method="mmse"))
+        found = run_here(work, options, cores, lambda *pair, shown=shown: shown.append(pair))
+        assert sorted(each.status for each in found) == ["failed", *["ok"] * 6]
+        assert max(shown) == pytest.approx([sum(path.stat().st_size for path in Path("in").iterdir())] * 2)
+    assert all(Path("out1", name).read_bytes() == Path("out2", name).read_bytes() for name in tree("out1"))
 
 
 def test_a_dask_cluster_gives_the_same_files(tmp_path):

@@ -23,12 +23,6 @@ def on_disk(path: Path) -> Path:
     return Path("/dev/stdin") if str(path) == "-" else path
 
 
-def check_targets(outputs: Iterable[Path | None], inputs: Iterable[Path], overwrite: bool) -> None:
-    from .clashes import check_outputs
-
-    check_outputs(((path, path) for path in outputs), inputs, overwrite)
-
-
 @contextmanager
 def whole_file(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
     """Write under a hidden name, and rename on success, once the content is on the disk.
@@ -37,8 +31,7 @@ def whole_file(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> Ite
     The hidden name follows from the output's, so the next run clears away what a killed one left.
     """
     check_target(path, overwrite)
-    partial = path.with_name(f".denoise-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
-    ours = None
+    partial, ours = _partial(path), None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.unlink(missing_ok=True)
@@ -58,6 +51,16 @@ def whole_file(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> Ite
     finally:
         if ours and _is(partial, ours):
             partial.unlink()
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".denoise-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}.partial")
+
+
+def discard_partial(path: Path) -> None:
+    """Remove what a killed process left of this output."""
+    with suppress(OSError):
+        _partial(path).unlink()
 
 
 def _created(path: Path, sources: Iterable[Path]) -> IO[bytes]:

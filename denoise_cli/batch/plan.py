@@ -71,6 +71,9 @@ class Plan:
 def plan(inputs: Sequence[Path], places: Places, one_file: bool, also_read: Sequence[Path]) -> Plan:
     """Every job, once it is sure that none would write over an input or over another's output."""
     work, reached = Plan(), list(inputs)
+    for place in (places.output, places.residual, places.plot) if not one_file or os.path.isdir(inputs[0]) else ():
+        if place and os.path.isfile(place):
+            raise UsageError(f"{place} is a file; the results of a folder or of several inputs need a folder")
     for given in inputs:
         if given != STANDARD_STREAM and os.path.isdir(given):
             found = search(given, RAW_EXTENSIONS if places.raw else AUDIO_EXTENSIONS)

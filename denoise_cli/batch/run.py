@@ -1,60 +1,79 @@
-"""Running jobs: on this machine's threads, or on a Dask cluster."""
+"""Running jobs: on this machine's cores, or on a Dask cluster."""
 
 import os
-import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
+from itertools import accumulate
+from typing import NamedTuple
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
+from ..audio.safe_write import discard_partial
 from ..errors import DenoiseError, missing_extra
+from ..workers import FORKS, Advance, in_parallel
 from .job import Options, run_job
 from .plan import Job, Plan
 from .result import Result
 
 _CONNECT_SECONDS = 10
+_WORTH_A_PROCESS = 8 if FORKS else 200  # files
+_SHORT_BYTES = 1 << 20
+_MOST_SPARE_THREADS = 8
 
 
-class _Stopped(BaseException):
-    """Unwinds a job, past its handlers, so that it removes its partial output."""
+class _Task(NamedTuple):
+    job: Job
+    size: int
+    threads: int
 
 
 def run_here(
     plan: Plan, options: Options, cores: int | None, show: Callable[[float, float], object]
 ) -> Generator[Result, None, None]:
     """Results as they finish. `show` gets the bytes done and the bytes in all."""
-    jobs, cores = plan.jobs, cores or cpu_count()
-    workers = min(cores, len(jobs))
-    options = replace(options, threads=cores // workers, alone=workers == 1)
-    sizes = [os.path.getsize(job.input) if os.path.isfile(job.input) else 0 for job in jobs]
-    done, total, stop, running = 0.0, sum(sizes), threading.Event(), threading.Semaphore(workers)
+    cores = cores or cpu_count()
+    workers = min(cores, len(plan.jobs))
+    tasks = _tasks(plan.jobs, cores, workers)
+    in_processes = workers > 1 and len(tasks) >= _WORTH_A_PROCESS * workers
+    run = partial(_run, replace(options, alone=workers == 1 or in_processes))
+    done, total = 0.0, sum(task.size for task in tasks)
 
-    def work(job: Job, size: int) -> Result:
-        left = 1.0
+    def advance(task: _Task, share: float) -> None:
+        nonlocal done
+        done += share * task.size
+        show(done, total)
 
-        def advance(share: float) -> None:
-            nonlocal done, left
-            if stop.is_set():
-                raise _Stopped
-            share = min(share, left)
-            done, left = done + share * size, left - share
-            show(done, total)
+    # One short file comes first, so that the processes inherit what it has imported and compiled.
+    while FORKS and in_processes and tasks and tasks[-1].size < _SHORT_BYTES:
+        (result,) = in_parallel(run, [tasks.pop()], 1, advance)
+        yield result
+        if result.status == "ok":
+            break
+    yield from in_parallel(run, tasks, workers, advance, _killed if in_processes else None)
 
-        with running:
-            advance(0)
-            result = run_job(job, options, advance)
-            advance(1)
-            return result
 
-    try:
-        # The kernels and the codecs release the GIL, and threads start at once.
-        parallel = Parallel(workers, backend="threading", return_as="generator_unordered")
-        yield from parallel(delayed(work)(job, size) for job, size in zip(jobs, sizes, strict=True))
-    finally:
-        stop.set()
-        for _ in range(workers):  # threads run on after Ctrl-C; wait until they have tidied up
-            running.acquire()
+def _tasks(jobs: Sequence[Job], cores: int, workers: int) -> list[_Task]:
+    """The largest first, so that none is left to run alone. One that is much of the work ahead gets more threads."""
+    sized = [(job, os.path.getsize(job.input) if os.path.isfile(job.input) else 0) for job in jobs]
+    sized.sort(key=lambda each: -each[1] if workers > 1 else 0)
+    ahead = list(accumulate(size for _, size in reversed(sized)))[::-1]
+    ahead[:workers] = ahead[:1] * workers  # these start together
+    return [
+        _Task(job, size, max(cores // workers, min(round(cores * size / max(left, 1)), _MOST_SPARE_THREADS)))
+        for (job, size), left in zip(sized, ahead, strict=True)
+    ]
+
+
+def _run(options: Options, task: _Task, advance: Advance) -> Result:
+    return run_job(task.job, replace(options, threads=task.threads), advance)
+
+
+def _killed(task: _Task, why: str) -> Result:
+    for path in task.job.written():
+        discard_partial(path)
+    return Result(str(task.job.input), str(task.job.output.path), "failed", f"{task.job.input}: {why}")
 
 
 def run_on_dask(

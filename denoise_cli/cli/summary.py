@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..batch.result import Result
 
 
-def report(results: "Iterable[Result]", as_json: bool, summary: bool, passed_over: Counter[str] | None = None) -> int:
+def report(results: "Iterable[Result]", as_json: bool, summary: bool, passed_over: Counter[str]) -> int:
     """Tell of each file as it finishes; return how many failed."""
     counts, audio, began = Counter[str](), 0.0, time.perf_counter()
     for result in results:

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import cpu_count
 from scipy.special import stdtrit
 
 from ..audio.walk import Listing, gathered, listed
 from ..errors import DenoiseError
+from ..workers import Advance, in_parallel
 from .pairing import Index
 from .scoring import Score, Trio, score, unscored
 
-_WORTH_PROCESSES = 8 << 20  # bytes of input; processes take a second to start, and PESQ holds the GIL
 _NOT_FOR_NOISY = ("seg", "sar")  # a mixture has no gain and no artefacts
 
 
@@ -117,18 +118,25 @@ def score_all(
     mixtures = {trio: Trio(trio.noisy, trio.reference, trio.noisy) for trio in trios if trio.noisy}
     work = dict.fromkeys(mixtures.values(), [name for name in names if name not in _NOT_FOR_NOISY])  # noqa: RUF024
     work |= dict.fromkeys(trios, list(names))  # noqa: RUF024
-    size = sum(trio.test.stat().st_size for trio in work if trio.test.is_file())
-    workers = jobs or (-1 if len(work) > 20 or size > _WORTH_PROCESSES else 1)
-    found = {}
-    for result in Parallel(workers if len(work) > 1 else 1, return_as="generator")(
-        delayed(score)(*each) for each in work.items()
-    ):
-        found[result.trio] = result
-        show(len(found), len(work))
+    found: dict[Trio, Score] = {}
+    # PESQ holds Python's lock, so the work goes to processes.
+    workers = max(min(jobs or cpu_count(), len(work)), 1)
+    with closing(in_parallel(_score, list(work.items()), workers, lambda *_: None, _killed)) as results:
+        for result in results:
+            found[result.trio] = result
+            show(len(found), len(work))
     for system in systems:
         system.scores = [each if each.error else found[each.trio] for each in system.scores]
         system.before = [(each, found[mixtures[each.trio]]) for each in system.scores if each.trio in mixtures]
         system.first = [] if system is systems[0] else _same_files(system, systems[0])
+
+
+def _score(task: tuple[Trio, list[str]], _: Advance) -> Score:
+    return score(*task)
+
+
+def _killed(task: tuple[Trio, list[str]], why: str) -> Score:
+    return unscored(*task, DenoiseError(f"{task[0].test}: {why}"))
 
 
 def _same_files(ours: System, theirs: System) -> list[tuple[Score, Score]]:

@@ -8,6 +8,7 @@ MAX_AMPLITUDE = 1e12  # past this, a power overflows float32
 MAX_ATOMS = 8192
 MAX_DICTIONARY_BYTES = 256 << 20
 MAX_METADATA_BYTES = 64 << 20
+MAX_GAP_SECONDS = 6 * 3600  # between timestamps; a gap is filled with silence
 NOISE_SAMPLE_SECONDS = 60
 
 

@@ -39,8 +39,8 @@ def test_raw_pcm(subtype):
 
 def test_output_flows_while_input_is_open_and_a_closed_pipe_is_quiet():
     block = (3000 * hiss(2 * RATE)).astype("<i2").tobytes()[:40_000]
-    denoise("enhance", write("warm.wav"))
-    with subprocess.Popen([DENOISE, "enhance", "-", "--raw", "16000:1:PCM_16"], bufsize=0, **PIPES) as run:
+    denoise("enhance", write("warm.wav"), *FAST)
+    with subprocess.Popen([DENOISE, "enhance", "-", "--raw", "16000:1:PCM_16", *FAST], bufsize=0, **PIPES) as run:
         run.stdin.write(block)
         ready = len(block) - 2 * int(0.064 * RATE)
         assert len(io.BufferedReader(run.stdout).read(ready)) == ready  # and closes the pipe
@@ -75,3 +75,10 @@ def test_what_a_pipe_cannot_do(arguments, code, message):
     done = denoise("enhance", "-", *arguments, input=write("a.flac").read_bytes(), text=False, code=code)
     assert message in done.stderr
     assert done.stdout == b""
+
+
+def test_files_are_finished_when_the_reader_of_a_pipe_leaves():
+    write("a.wav", hiss(20 * RATE) / 10)
+    pipeline = "set -o pipefail; denoise enhance a.wav -m mmse -o keep.wav --residual - | head -c 100"
+    subprocess.run(["bash", "-c", pipeline], env=SHELL_ENV, check=True, capture_output=True)
+    assert sf.info("keep.wav").frames == 20 * RATE

@@ -10,11 +10,12 @@ from ..arrays import Array
 
 WIDTHS = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8, "ULAW": 1, "ALAW": 1}
 FLOATING = {"FLOAT": "<f4", "DOUBLE": "<f8"}
-_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_24": 24, "PCM_32": 32, "ALAC_20": 20, "ALAC_24": 24, "ALAC_32": 32}
+_BITS = {"U8": 8, "S8": 8, "20": 20, "24": 24, "32": 32}
 
 
 def bits(subtype: str) -> int:
-    return _BITS.get(subtype, 16)
+    family, _, size = subtype.partition("_")
+    return _BITS.get(size, 16) if family in ("PCM", "ALAC", "FLAC") else 16
 
 
 def float_type(subtype: str) -> str:
@@ -50,22 +51,31 @@ def decode(content: bytes, subtype: str) -> Array:
     return samples
 
 
-def quantise(samples: Array, subtype: str) -> tuple[Array, int]:
-    """Whole numbers at the subtype's depth, and how many had to be clipped."""
-    full = 1 << (bits(subtype) - 1)
+def quantise(samples: Array, subtype: str, depth: int = 0) -> tuple[Array, int]:
+    """Whole numbers that use the subtype's top `depth` bits, or all, and how many had to be clipped."""
+    depth = depth or bits(subtype)
+    full = 1 << (depth - 1)
     scaled = np.multiply(samples, full, dtype=np.result_type(samples, float_type(subtype)), order="C")
     np.rint(scaled, out=scaled)
     clipped = 0
     if scaled.size and (scaled.min() < -full or scaled.max() > full - 1):
         clipped = int(np.count_nonzero((scaled < -full) | (scaled > full - 1)))
         np.clip(scaled, -full, full - 1, out=scaled)
-    return scaled.astype("<i2" if bits(subtype) <= 16 else "<i4"), clipped
+    whole = scaled.astype("<i2" if bits(subtype) <= 16 else "<i4")
+    return whole << (bits(subtype) - depth) if depth < bits(subtype) else whole, clipped
 
 
-def encode(samples: Array, subtype: str) -> tuple[bytes, int]:
+def left_aligned(samples: Array, subtype: str, depth: int) -> tuple[Array, int]:
+    """As `quantise`, but at the full scale of 16 or 32 bits, which is how encoders take samples."""
+    whole, clipped = quantise(samples, subtype, depth)
+    whole <<= 8 * whole.itemsize - bits(subtype)
+    return whole.clip(-32767) if subtype in ("ULAW", "ALAW") else whole, clipped
+
+
+def encode(samples: Array, subtype: str, depth: int = 0) -> tuple[bytes, int]:
     if subtype in FLOATING:
         return samples.astype(FLOATING[subtype]).tobytes(), 0
-    whole, clipped = quantise(samples, subtype)
+    whole, clipped = quantise(samples, subtype, depth)
     if subtype in ("ULAW", "ALAW"):
         whole = _companding(subtype)[1][whole.astype(np.int32) + 32768]
     elif subtype == "PCM_U8":

@@ -1,116 +1,71 @@
-"""Reading through libsndfile, with a check on each way in which it silently loses audio."""
+"""Reading through libsndfile, which starts faster than FFmpeg, with a check on each way in which it loses audio."""
 
-import io
 import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from ..arrays import Array
-from . import mp3, pcm, xiph
-from .chunks import Chunk, aiff_chunks
+from . import pcm
 from .formats import Encoding
-from .source import Source, truncated
+from .source import Source
 
 _UNKNOWN_LENGTH = 1 << 62
-_MALFORMED = 3  # SF_ERR_MALFORMED_FILE
 # How libsndfile's log notes an audio chunk that is longer than the file.
 _SHORT_CHUNK = re.compile(r"(?:SSND|data|riff|Data Size) *: *(\d+) \(should be (\d+)\)")
 
 
-class NotForSndfile(Exception):
-    """libsndfile cannot read the file, or not all of it."""
-
-    def __init__(self, reason: str, malformed: bool = False) -> None:
-        super().__init__(reason)
-        self.malformed = malformed
-
-
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]
-    """soundfile seeks after every read of a seekable file, which corrupts MP3."""
+    """soundfile seeks after every read of a seekable file, which fails in a FLAC of unknown length."""
 
     def seekable(self) -> bool:
         return False
 
 
-def _open(descriptor: int, stack: ExitStack) -> _Forward:
-    """Takes over the descriptor."""
+def sndfile_source(path: Path, stack: ExitStack, fallback: Callable[[], Source]) -> Source:
+    """`fallback` opens the file with FFmpeg, for a codec that libsndfile lacks or the audio past a damaged frame."""
     try:
-        opened: _Forward = stack.enter_context(_Forward(descriptor))
-    except soundfile.LibsndfileError as error:
-        raise NotForSndfile(error.error_string.rstrip("."), malformed=error.code == _MALFORMED) from None
-    return opened
-
-
-def _piped(file: io.BufferedReader, start: int, end: int, stack: ExitStack) -> int:
-    """The bytes through a pipe, where the MP3 decoder cannot guess their length and stop there."""
-    reading, writing = os.pipe()
-
-    def feed() -> None:
-        with suppress(OSError), open(writing, "wb") as pipe:
-            for at in range(file.seek(start), end, 1 << 16):
-                pipe.write(file.read(min(1 << 16, end - at)))
-
-    feeder = threading.Thread(target=feed, daemon=True)
-    feeder.start()
-    stack.callback(feeder.join)
-    return reading
-
-
-def sndfile_source(file: io.BufferedReader, size: int, stack: ExitStack) -> Source:
-    sound = _open(os.open(file.name, os.O_RDONLY | getattr(os, "O_BINARY", 0)), stack)
-    container = "WAV" if sound.format == "WAVEX" else sound.format
+        sound = stack.enter_context(_Forward(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))))
+    except soundfile.LibsndfileError:
+        return fallback()
+    if sound.subtype.startswith("MPEG"):  # its decoder prints to standard error
+        return fallback()
+    container = sound.format.replace("WAVEX", "WAV")
     encoding = Encoding(sound.samplerate, sound.channels, container, sound.subtype, endian=sound.endian)
-    tags, frames, chunks = dict(sound.copy_metadata()), sound.frames, []
-    promised = frames if frames < _UNKNOWN_LENGTH else 0
-    cut = any(int(said) > int(found) + 8 for said, found in _SHORT_CHUNK.findall(sound.extra_info))
-    audio_bytes, nominal, order = 0, 0.0, None
-    if container == "AIFF":
-        chunks = aiff_chunks(file)
-    elif container == "FLAC":
-        chunks = xiph.flac_blocks(file, mp3.read_layout(file, size).start)
-    elif container == "OGG":
-        single, finished, audio_bytes = xiph.survey(file)
-        if not single:
-            raise NotForSndfile("It holds several Ogg streams")
-        identification, comments, *_ = xiph.header_packets(xiph.pages(file))
-        chunks, cut, nominal = [Chunk(b"tags", comments)], not finished, xiph.nominal_kbps(identification)
-        order = xiph.wav_order(sound.channels)
-    elif container == "MP3":
-        chunks, start, end, counted = mp3.read_layout(file, size)
-        audio_bytes = end - start
-        if not counted:
-            sound, promised = _open(_piped(file, _next_frame(file, start), end, stack), stack), 0
-    if audio_bytes and 0 < frames < _UNKNOWN_LENGTH:
-        encoding = replace(encoding, kbps=max(audio_bytes * 8 / 1000 / (frames / sound.samplerate), nominal))
+    promised = sound.frames if sound.frames < _UNKNOWN_LENGTH else 0
+    sizes = [(int(said), int(found)) for said, found in _SHORT_CHUNK.findall(sound.extra_info)]
+    cut = max((said / max(found, 1) - 1 for said, found in sizes if said > found + 8), default=0)
 
     def decode(block: int) -> Iterator[Array]:
         count, failed = 0, False
-        while not failed:
-            samples = np.full((block, sound.channels), np.nan, pcm.float_type(sound.subtype))
+        while not failed and count < (promised or _UNKNOWN_LENGTH):
+            samples = np.empty((min(block, promised - count) if promised else block, sound.channels), float_type)
             try:
                 samples = sound.read(out=samples)
-            except soundfile.LibsndfileError:
-                # The error hides how much was decoded before it.
-                samples, failed = samples[: np.count_nonzero(~np.isnan(samples[:, -1]))], True
-            if not len(samples):
+            except soundfile.LibsndfileError:  # which hides how much of this block is sound
+                failed = True
+            if failed or not len(samples):
                 break
             count += len(samples)
-            yield samples[:, order] if order else samples
-        if cut or failed or count < promised:
-            source.warnings.append(truncated(count, sound.samplerate))
+            yield samples
+        if cut:
+            source.ends_early(count, cut * count / source.rate)
+        elif failed or count < promised:
+            yield from _rest(source, fallback(), count, block)
 
-    source = Source(encoding, decode, promised or None, tags, chunks)
+    float_type = pcm.float_type(sound.subtype)
+    source = Source(encoding, decode, promised or None)
     return source
 
 
-def _next_frame(file: io.BufferedReader, start: int) -> int:
-    """A pipe must begin on an MP3 frame."""
-    file.seek(start)
-    found = re.search(rb"\xff[\xe2-\xe7\xf2-\xf7\xfa-\xff][\x10-\xeb]", file.read(4096))
-    return start + (found.start() if found else 0)
+def _rest(source: Source, again: Source, done: int, block: int) -> Iterator[Array]:
+    for samples in again.decode(block):
+        if len(samples) > done:
+            yield samples[done:]
+        done = max(done - len(samples), 0)
+    source.warnings += again.warnings
+    source.missing_seconds += again.missing_seconds

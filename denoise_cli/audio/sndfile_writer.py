@@ -1,10 +1,8 @@
-"""Writing through libsndfile: every encoding but uncompressed WAV."""
+"""Writing through libsndfile: AIFF, CAF, AU, compressed WAV, FLAC up to 24 bits, and Vorbis."""
 
 import io
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import IO, Any
 
@@ -13,12 +11,12 @@ import soundfile
 
 from ..arrays import Array
 from ..errors import DenoiseError
-from . import mp3, pcm, xiph
-from .chunks import append_chunks
-from .formats import LOSSY, Encoding
-from .source import Source
+from . import pcm, xiph
+from .formats import Encoding
 
 _STEP = 1 << 16  # one very long Vorbis write crashes the process
+# For each of Vorbis's channels, its place in the order of WAV and FLAC.
+_VORBIS_ORDERS = {3: "021", 5: "02134", 6: "021453", 7: "0215643", 8: "02167453"}
 
 
 class _Watched:
@@ -50,32 +48,25 @@ def _vorbis_kbps(rate: int, channels: int, level: float) -> float:
     """Vorbis takes a quality; its header tells the bitrate that this aims at."""
     encoded = io.BytesIO()
     soundfile.write(encoded, np.zeros((1, channels)), rate, format="OGG", compression_level=level)
-    return xiph.nominal_kbps(xiph.header_packets(xiph.pages(encoded))[0])
+    return int.from_bytes(xiph.header_packets(xiph.pages(encoded))[0][20:24], "little", signed=True) / 1000
 
 
-def _compression(e: Encoding) -> dict[str, Any]:
-    if e.kbps is None:
-        return {}
-    if e.subtype == "OPUS":  # libsndfile spans 256 to 6 kbit/s a channel
-        return {"compression_level": float(np.clip((256 - e.kbps / e.channels) / 250, 0, 1))}
-    if e.subtype == "VORBIS":
-        levels = (tenths / 10 for tenths in range(10, 0, -1))
-        return {"compression_level": next((x for x in levels if _vorbis_kbps(e.rate, e.channels, x) >= e.kbps), 0.0)}
-    return {"compression_level": mp3.compression_level(e.rate, e.kbps), "bitrate_mode": "CONSTANT"}
+def _compression(e: Encoding) -> float | None:
+    if not e.kbps:
+        return None
+    levels = (tenths / 10 for tenths in range(10, 0, -1))
+    return next((level for level in levels if _vorbis_kbps(e.rate, e.channels, level) >= e.kbps), 0.0)
 
 
 @contextmanager
-def _encoder(file: IO[bytes], e: Encoding, tags: dict[str, str]) -> Iterator[Callable[[Array], int]]:
-    watched = _Watched(file)
-    order = np.argsort(xiph.wav_order(e.channels)) if e.container == "OGG" else slice(None)
+def sndfile_encoder(file: IO[bytes], e: Encoding) -> Iterator[Callable[[Array], int]]:
+    watched, reordered = _Watched(file), e.subtype == "VORBIS" and e.channels in _VORBIS_ORDERS
+    order = list(map(int, _VORBIS_ORDERS[e.channels])) if reordered else slice(None)
 
     def write(samples: Array) -> int:
         clipped = 0
-        if e.subtype not in (*pcm.FLOATING, *LOSSY):
-            samples, clipped = pcm.quantise(samples, e.subtype)
-            samples <<= 8 * samples.itemsize - pcm.bits(e.subtype)
-            if e.subtype in ("ULAW", "ALAW"):
-                samples = samples.clip(-32767)
+        if e.subtype not in (*pcm.FLOATING, "VORBIS"):
+            samples, clipped = pcm.left_aligned(samples, e.subtype, e.depth)
         for at in range(0, len(samples), _STEP):
             sound.write(samples[at : at + _STEP, order])
         watched.check()
@@ -83,43 +74,10 @@ def _encoder(file: IO[bytes], e: Encoding, tags: dict[str, str]) -> Iterator[Cal
 
     try:
         with soundfile.SoundFile(
-            watched, "w", e.rate, e.channels, e.subtype, e.endian, e.container, **_compression(e)
+            watched, "w", e.rate, e.channels, e.subtype, e.endian, e.container, compression_level=_compression(e)
         ) as sound:
-            for name, text in tags.items():
-                with suppress(soundfile.LibsndfileError):  # W64 and AU have no tags
-                    setattr(sound, name, text)
             yield write
     except soundfile.LibsndfileError as error:
         watched.check()
         raise DenoiseError(f"cannot write it as {e.container} {e.subtype}: {error.error_string}") from None
     watched.check()
-
-
-@contextmanager
-def sndfile_writer(
-    file: IO[bytes], e: Encoding, source: Source, folder: str | None
-) -> Iterator[Callable[[Array], int]]:
-    """Metadata goes over verbatim into its own container, and as text tags into another."""
-    old = source.encoding
-    same = old.container == e.container and (e.container != "OGG" or old.subtype == e.subtype)
-    verbatim = source.chunks if same else []
-    tags = {} if verbatim or e.container == "MP3" else source.tags
-    if e.container not in ("MP3", "FLAC", "OGG") or not (verbatim or e.container == "MP3"):
-        with _encoder(file, e, tags) as write:
-            yield write
-        if e.container == "AIFF" or verbatim:
-            append_chunks(file, verbatim, ">" if e.container == "AIFF" else "<")
-        return
-    with tempfile.TemporaryFile(dir=folder) as encoded:
-        with _encoder(encoded, e, tags) as write:
-            yield write
-        if e.container == "FLAC":
-            xiph.copy_flac(encoded, verbatim, file)
-        elif e.container == "OGG":
-            xiph.copy_ogg(encoded, verbatim[0].content, file)
-        else:
-            around = dict(verbatim)
-            file.write(around.get(b"head") or (b"" if same else mp3.id3_tag(source.tags)))
-            encoded.seek(0)
-            shutil.copyfileobj(encoded, file)
-            file.write(around.get(b"tail", b""))

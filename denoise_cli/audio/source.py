@@ -1,7 +1,8 @@
-"""An open recording, whatever decodes it."""
+"""An open audio track, whatever decodes it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from ..errors import DenoiseError
 from ..limits import MAX_AMPLITUDE, check_layout
 from .chunks import Chunk
 from .formats import Encoding
+from .labels import Labels
 from .pcm import FLOATING
+from .timeline import Timeline
 
 _BLOCK_FRAMES, _BLOCK_SAMPLES = 1 << 16, 1 << 19
 
@@ -20,10 +23,14 @@ class Source:
     encoding: Encoding
     decode: Callable[[int], Iterator[Array]]  # blocks of up to that many frames, (frames, channels)
     frames: int | None = None  # an estimate; only decoding gives the true count
-    tags: dict[str, str] = field(default_factory=dict)  # the common text tags, for another container
     chunks: list[Chunk] = field(default_factory=list)  # all metadata, verbatim, for the same container
-    wav_format: bytes = b""  # a WAV's fmt chunk, which holds the channel layout
+    labels: Callable[[], Labels] = Labels  # reads what another container can take
+    path: Path | None = None  # of a file that may hold other streams
+    track: int = 1
+    tracks: tuple[int, ...] = (1,)  # the numbers of all the file's audio tracks that can be decoded
+    timeline: Timeline = field(default_factory=Timeline)
     warnings: list[str] = field(default_factory=list)
+    missing_seconds: float = 0.0
 
     def __post_init__(self) -> None:
         check_layout(self.rate, self.channels)
@@ -38,10 +45,18 @@ class Source:
 
     def untagged(self) -> "Source":
         """For an output that is a new recording, and should not pass for this one."""
-        return replace(self, chunks=[], tags={})
+        return replace(self, chunks=[], labels=Labels)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def ends_early(self, frames: int, missing_seconds: float) -> None:
+        self.missing_seconds += missing_seconds
+        self.warn(f"the file is truncated or damaged; it was read as far as it goes, {frames / self.rate:.2f} s")
 
     def blocks(self, frames: int = _BLOCK_FRAMES) -> Iterator[Array]:
-        """All the audio, once, as finite floats. `warnings` and `chunks` are complete when it ends."""
+        """All the audio, once, as finite floats. What it finds on the way is in the other fields when it ends."""
         seen = invalid = 0
         for block in self.decode(min(frames, max(_BLOCK_SAMPLES // self.channels, frames // 32))):
             if self.encoding.subtype in FLOATING:
@@ -53,7 +68,7 @@ class Source:
         if not seen:
             raise DenoiseError("it holds no audio")
         if invalid:
-            self.warnings.append(f"{invalid} samples were NaN, infinite or out of range, and count as zero")
+            self.warn(f"{invalid} samples were NaN, infinite or out of range, and count as zero")
 
     def excerpt(self, start: int = 0, end: float = np.inf) -> Array:
         """The frames from `start` up to `end`, or as far as there are any."""
@@ -66,5 +81,10 @@ class Source:
         return np.concatenate(parts)
 
 
-def truncated(frames: int, rate: int) -> str:
-    return f"the file is truncated or damaged; it was read as far as it goes, {frames / rate:.2f} s"
+@dataclass(frozen=True)
+class Track:
+    """A source on its way to an output."""
+
+    source: Source
+    encoding: Encoding
+    excerpt: bool = False  # only a span is written, so the source's times and its other streams do not apply

@@ -1,27 +1,27 @@
-"""Writing uncompressed WAV and raw PCM, to a file or a pipe. A file becomes RF64 past 4 GiB."""
+"""Writing uncompressed WAV, W64 and raw PCM, to a file or a pipe. A WAV file becomes RF64 past 4 GiB."""
 
-import io
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-import soundfile
-
 from ..arrays import Array
 from . import pcm
-from .chunks import Chunk, lasting, packed
+from .chunks import W64_SUFFIX, Chunk, packed, w64_packed
 from .formats import Encoding
-from .source import Source
-from .wav_reader import EXTENSIBLE, read_header, subtype_of
+from .metadata import chunks_for
+from .source import Track
+from .wav_reader import EXTENSIBLE, SUBTYPES
 
 RIFF_LIMIT = 0xFFFFFFFF  # also the size that means "unknown" to ffmpeg and sox
+_CODE_SUFFIX = bytes.fromhex("000000001000800000aa00389b71")
+_W64_RIFF = b"riff" + bytes.fromhex("2e91cf11a5d628db04c10000")
 
 
 @contextmanager
-def raw_writer(file: IO[bytes], encoding: Encoding) -> Iterator[Callable[[Array], int]]:
+def raw_writer(file: IO[bytes], e: Encoding) -> Iterator[Callable[[Array], int]]:
     def write(samples: Array) -> int:
-        content, clipped = pcm.encode(samples, encoding.subtype)
+        content, clipped = pcm.encode(samples, e.subtype, e.depth)
         file.write(content)
         file.flush()
         return clipped
@@ -29,51 +29,48 @@ def raw_writer(file: IO[bytes], encoding: Encoding) -> Iterator[Callable[[Array]
     yield write
 
 
-def _described(encoding: Encoding, source: Source, tags: dict[str, str]) -> list[Chunk]:
-    """The fmt chunk, with the source's channel layout, and the tags as a chunk."""
-    if source.wav_format and subtype_of(source.wav_format) == encoding.subtype and not tags:
-        return [Chunk(b"fmt ", source.wav_format)]
-    has_layout = source.wav_format[:2] == struct.pack("<H", EXTENSIBLE) and len(source.wav_format) >= 24
-    empty = io.BytesIO()
-    container = "WAVEX" if has_layout or encoding.channels > 2 else "WAV"
-    with soundfile.SoundFile(empty, "w", encoding.rate, encoding.channels, encoding.subtype, format=container) as file:
-        for name, text in tags.items():
-            setattr(file, name, text)
-        file.buffer_write(bytes(2 * encoding.channels), "int16")  # makes libsndfile put the tags before the audio
-    empty.seek(0)
-    header = read_header(empty, empty.read(12))
-    made = header.wav_format
-    return [
-        Chunk(b"fmt ", made[:20] + source.wav_format[20:24] + made[24:] if has_layout else made),
-        *lasting(header.chunks),
-    ]
+def _description(track: Track) -> Chunk:
+    e, old, own = track.encoding, track.source.encoding, dict(track.source.chunks).get(b"fmt ", b"")
+    if own and (e.rate, e.channels, e.subtype, e.depth) == (old.rate, old.channels, old.subtype, old.depth):
+        return Chunk(b"fmt ", own)
+    code, width = next(key for key, subtype in SUBTYPES.items() if subtype == e.subtype)
+    common = struct.pack("<HIIHH", e.channels, e.rate, e.rate * e.channels * width, e.channels * width, 8 * width)
+    if e.channels <= 2 and not e.depth and e.layout in (0, 0x4, 0x3):  # mono and stereo go without saying
+        return Chunk(b"fmt ", struct.pack("<H", code) + common + bytes(2 * (code != 1)))
+    suffix = own[26:40] if own[39:] and e.channels == old.channels else _CODE_SUFFIX  # it can mark Ambisonics
+    extension = struct.pack("<HHIH", 22, e.depth or 8 * width, e.layout, code) + suffix
+    return Chunk(b"fmt ", struct.pack("<H", EXTENSIBLE) + common + extension)
 
 
 @contextmanager
-def wav_writer(file: IO[bytes], encoding: Encoding, source: Source, piped: bool) -> Iterator[Callable[[Array], int]]:
-    own_chunks = source.chunks if source.encoding.container in ("WAV", "RF64") else []
-    described = _described(encoding, source, {} if own_chunks else source.tags)
-    early, early_count = lasting(own_chunks), len(own_chunks)
-    frame_bytes = encoding.channels * pcm.WIDTHS[encoding.subtype]
+def wav_writer(file: IO[bytes], track: Track, piped: bool) -> Iterator[Callable[[Array], int]]:
+    e, source, early = track.encoding, track.source, chunks_for(track)
+    frame_bytes = e.channels * pcm.WIDTHS[e.subtype]
     # Most files get the plain 44-byte header, which naive readers count on.
-    may_grow = encoding.container == "RF64" or source.frames is None or source.frames * frame_bytes > RIFF_LIMIT // 8
+    expected = (source.frames or RIFF_LIMIT) * e.rate / source.rate * frame_bytes
+    may_grow = e.container == "RF64" or expected > RIFF_LIMIT // 8
 
-    def header(size: int, audio: int, large: bool) -> bytes:
-        frames = audio // frame_bytes
+    def header(size: int, audio: int) -> bytes:
+        if e.container == "W64":
+            chunks = b"wave" + W64_SUFFIX + w64_packed([_description(track), *early])
+            return _W64_RIFF + struct.pack("<Q", size) + chunks + b"data" + W64_SUFFIX + struct.pack("<Q", audio + 24)
+        size, frames = max(size - 8, 0), audio // frame_bytes
+        large = not piped and (e.container == "RF64" or size > RIFF_LIMIT)
         sizes = Chunk(b"ds64", struct.pack("<QQQI", size, audio, frames, 0)) if large else Chunk(b"JUNK", bytes(28))
         counted = Chunk(b"fact", struct.pack("<I", min(frames, RIFF_LIMIT)))
-        chunks = [sizes] * (may_grow and not piped) + described[:1]
-        chunks += [counted] * (not piped and not encoding.subtype.startswith("PCM")) + described[1:] + early
+        before = [sizes] * (may_grow and not piped) + [_description(track)]
+        before += [counted] * (not piped and not e.subtype.startswith("PCM")) + early
         size, audio = (0xFFFFFFFF, 0xFFFFFFFF) if large or piped else (size, audio)
         opening = struct.pack("<4sI4s", b"RF64" if large else b"RIFF", size, b"WAVE")
-        return opening + packed(chunks) + struct.pack("<4sI", b"data", audio)
+        return opening + packed(before) + struct.pack("<4sI", b"data", audio)
 
-    start = file.write(header(0, 0, large=False))
-    with raw_writer(file, encoding) as write:
+    start = file.write(header(0, 0))
+    with raw_writer(file, e) as write:
         yield write
     if not piped:
         audio = file.tell() - start
-        file.write(bytes(audio % 2) + packed(lasting(own_chunks[early_count:])))
-        size = file.tell() - 8
+        if e.container != "W64":  # by now the reader has reached the chunks that follow the source's audio
+            file.write(bytes(audio % 2) + packed(chunks_for(track)[len(early) :]))
+        size = file.tell()
         file.seek(0)
-        file.write(header(size, audio, large=encoding.container == "RF64" or size > RIFF_LIMIT))
+        file.write(header(size, audio))

@@ -1,50 +1,139 @@
-"""The one way to write a recording."""
+"""The one way to write a recording. The table of formats names each container's writer:
 
+raw, wav  our own, which also serve pipes
+append    a library encodes the file, and our metadata follows the audio
+wrap      a library encodes to a temporary file, which is copied behind our metadata
+tracks    FFmpeg writes it all, and copies the source's other streams
+"""
+
+import io
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 from ..arrays import Array
 from ..errors import UsageError
-from . import pcm
-from .formats import Encoding
+from . import mp3, pcm, xiph
+from .chunks import append_chunks, copy_au, copy_caf
+from .formats import FORMATS, Encoding
+from .labels import Labels
+from .metadata import chunks_for, chunks_lost, labels_for, stays
 from .reader import STANDARD_STREAM
 from .safe_write import whole_file
-from .sndfile_writer import sndfile_writer
-from .source import Source
+from .sndfile_writer import sndfile_encoder
+from .source import Source, Track
 from .wav_writer import raw_writer, wav_writer
 
-_TIMED_CHUNKS = (b"bext", b"iXML", b"cue ")
+Write = Callable[[Array], None]
+Encode = Callable[[Array], int]  # returns how many samples it clipped
+
+_WRAPPERS = {"CAF": copy_caf, "AU": copy_au, "FLAC": xiph.copy_flac, "OGG": xiph.copy_ogg, "MP3": mp3.copy_mp3}
+
+
+class _Outlasting(io.FileIO):
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
 
 
 @contextmanager
 def create_audio(
     path: Path, encoding: Encoding, source: Source, overwrite: bool, sources: Iterable[Path] = ()
-) -> Iterator[Callable[[Array], None]]:
-    """A function that writes blocks to a file or `-`, with the source's metadata. Losses join its warnings."""
-    piped, clipped = path == STANDARD_STREAM, 0
-    plain = encoding.container in ("WAV", "RF64", "RAW") and encoding.subtype in pcm.WIDTHS and encoding.endian != "BIG"
-    if piped and not plain:
-        raise UsageError("standard output takes only uncompressed WAV or raw PCM; name a file with -o")
-    # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
-    with (
-        open(sys.stdout.fileno(), "wb", closefd=False) if piped else whole_file(path, overwrite, sources) as file,
-        ExitStack() as stack,
-    ):
-        if encoding.container == "RAW":
-            encode = stack.enter_context(raw_writer(file, encoding))
-        elif plain:
-            encode = stack.enter_context(wav_writer(file, encoding, source, piped))
-        else:
-            encode = stack.enter_context(sndfile_writer(file, encoding, source, str(path.parent)))
-
-        def write(samples: Array) -> None:
-            nonlocal clipped
-            clipped += encode(samples)
-
+) -> Iterator[Write]:
+    """`create_tracks` for one whole track."""
+    with create_tracks(path, [Track(source, encoding)], overwrite, sources) as (write,):
         yield write
+
+
+@contextmanager
+def create_tracks(
+    path: Path, tracks: Sequence[Track], overwrite: bool, sources: Iterable[Path], outlast_reader: bool = False
+) -> Iterator[list[Write]]:
+    """A function for each track, to be used in turn, that writes its blocks to a file or `-`.
+
+    The file gets the source's metadata. What it loses joins the source's warnings. With `outlast_reader`, a pipe
+    that is closed at its other end takes the rest in silence.
+    """
+    first, piped, clipped = tracks[0], path == STANDARD_STREAM, 0
+    e, writer = first.encoding, FORMATS[first.encoding.container].writer
+    if writer == "wav" and (e.subtype not in pcm.WIDTHS or e.endian == "BIG"):
+        writer = "append"
+    if piped and (writer not in ("raw", "wav") or e.container == "W64"):
+        raise UsageError("standard output takes only uncompressed WAV or raw PCM; name a file with -o")
+
+    def write(encode: Encode, samples: Array) -> None:
+        nonlocal clipped
+        clipped += encode(samples)
+
+    # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
+    outlet = _Outlasting if outlast_reader else io.FileIO
+    with (
+        io.BufferedWriter(outlet(sys.stdout.fileno(), "wb", closefd=False))
+        if piped
+        else whole_file(path, overwrite, sources)
+    ) as file:
+        lost: list[str] = []
+        with ExitStack() as stack:
+            if writer == "tracks":
+                from .ffmpeg.muxer import tracks_writer
+
+                encoders = stack.enter_context(tracks_writer(file, tracks, path.parent, lost))
+            elif writer == "wrap":
+                encoders = [stack.enter_context(_wrapping(file, first, path.parent))]
+            elif writer == "append":
+                encoders = [stack.enter_context(_appending(file, first))]
+            else:
+                encoders = [
+                    stack.enter_context(wav_writer(file, first, piped) if writer == "wav" else raw_writer(file, e))
+                ]
+            yield [partial(write, encode) for encode in encoders]
+        if writer != "raw":
+            lost += chunks_lost(first) + ([] if piped else _labels_lost(file, first))
     if clipped:
-        source.warnings.append(f"{clipped} samples were clipped in {path}; a WAV with --subtype FLOAT keeps them")
-    if encoding.container not in ("WAV", "RF64") and any(chunk.name in _TIMED_CHUNKS for chunk in source.chunks):
-        source.warnings.append(f"{path} cannot hold the WAV's timecode, iXML or markers")
+        first.source.warn(f"{clipped} samples were clipped in {path}; a WAV with --subtype FLOAT keeps them")
+    if lost:
+        first.source.warn(f"{path} cannot hold {'; '.join(lost)}")
+
+
+def _encoder(file: IO[bytes], e: Encoding) -> AbstractContextManager[Encode]:
+    if FORMATS[e.container].muxer and e.subtype not in ("VORBIS", "PCM_S8", "PCM_16", "PCM_24"):
+        from .ffmpeg.muxer import stream_writer
+
+        return stream_writer(file, e)
+    return sndfile_encoder(file, e)
+
+
+@contextmanager
+def _appending(file: IO[bytes], track: Track) -> Iterator[Encode]:
+    with _encoder(file, track.encoding) as encode:
+        yield encode
+    if track.encoding.container != "W64":
+        big = track.encoding.container == "AIFF" or track.encoding.endian == "BIG"
+        append_chunks(file, chunks_for(track), ">" if big else "<")
+
+
+@contextmanager
+def _wrapping(file: IO[bytes], track: Track, folder: Path) -> Iterator[Encode]:
+    with tempfile.TemporaryFile(dir=folder) as encoded:
+        with _encoder(encoded, track.encoding) as encode:
+            yield encode
+        encoded.seek(0)
+        _WRAPPERS[track.encoding.container](encoded, chunks_for(track), file)
+
+
+def _labels_lost(file: IO[bytes], track: Track) -> list[str]:
+    """Found by reading the output back, since no table could keep up with what each muxer leaves out."""
+    layout = track.encoding.layout if track.encoding.channels > 2 else 0
+    if stays(track) or ((labels := labels_for(track)) == Labels() and not layout):
+        return []
+    from .ffmpeg.probe import read_labels
+
+    file.flush()
+    written, written_layout = read_labels(Path(file.name))
+    return labels.lost_in(written) + ["the channel layout"] * (layout not in (0, written_layout))

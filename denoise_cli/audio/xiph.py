@@ -1,39 +1,103 @@
-"""Carrying every tag and picture of a FLAC, Ogg Vorbis or Opus file into its new encoding."""
+"""The tags and pictures of FLAC and Ogg files, which FFmpeg would merge and rename, and the pages of Ogg."""
 
+import base64
 import shutil
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, NamedTuple
 
 from ..errors import DenoiseError
+from . import id3
 from .chunks import Chunk, read_metadata
+from .formats import Encoding
+from .labels import STALE, Labels
 
-_STREAM_INFO, _APPLICATION, _COMMENT, _CUES, _PICTURE = (bytes([code]) for code in (0, 2, 4, 5, 6))
+# Chunks are named by FLAC's block types. An Ogg file has only comments.
+STREAM_INFO, APPLICATION, COMMENTS, CUES, PICTURE = (bytes([code]) for code in (0, 2, 4, 5, 6))
+_MASK = b"WAVEFORMATEXTENSIBLE_CHANNEL_MASK="
+_FLAC_LAYOUTS = {3: 0x7, 4: 0x33, 5: 0x607, 6: 0x60F, 7: 0x70F, 8: 0x63F}  # without that comment
+_NAMES = {"track": "TRACKNUMBER", "disc": "DISCNUMBER", "album_artist": "ALBUMARTIST"}
+_PREFIXES = (b"\3vorbis", b"OpusTags")
 _PAGE = struct.Struct("<4sBBqIIIB")
-_CONTINUED, _LAST = 1, 4
+_CONTINUED, _FIRST, _LAST = 1, 2, 4
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-def flac_blocks(file: IO[bytes], start: int = 0) -> list[Chunk]:
-    """The metadata blocks, each named by its type. Leaves the file at the first audio frame."""
-    file.seek(start + 4)
+def comments(chunks: list[Chunk]) -> list[bytes]:
+    """Each NAME=value."""
+    block, found = dict(chunks).get(COMMENTS, b""), []
+    with suppress(struct.error):
+        at = 8 + struct.unpack_from("<I", block)[0]  # past the encoder's name and the count
+        for _ in range(struct.unpack_from("<I", block, at - 4)[0]):
+            size = struct.unpack_from("<I", block, at)[0]
+            found.append(block[at + 4 : (at := at + 4 + size)])
+    return found
+
+
+def _with_comments(chunks: list[Chunk], entries: list[bytes], e: Encoding) -> list[Chunk]:
+    if e.container == "FLAC" or e.subtype.startswith("FLAC"):
+        entries += [_MASK + b"0x%04X" % e.layout] * (e.layout != _FLAC_LAYOUTS.get(e.channels, e.layout))
+    block = b"\7\0\0\0denoise" + struct.pack("<I", len(entries))
+    block += b"".join(struct.pack("<I", len(entry)) + entry for entry in entries)
+    return [Chunk(COMMENTS, block), *(chunk for chunk in chunks if chunk.name != COMMENTS)]
+
+
+def pruned(chunks: list[Chunk], e: Encoding, excerpt: bool) -> list[Chunk]:
+    """Without the comments that are no longer true, and with the new channel layout."""
+    entries = [entry for entry in comments(chunks) if not STALE.match(entry)]
+    return _with_comments(chunks, [x for x in entries if not (excerpt and x.upper().startswith(b"CHAPTER"))], e)
+
+
+def made(labels: Labels, e: Encoding) -> list[Chunk]:
+    entries = [f"{_NAMES.get(name.lower(), name.upper())}={text}".encode() for name, text in labels.tags.items()]
+    for number, (start, _, title) in enumerate(labels.chapters):
+        minutes, thousandths = divmod(max(round(1000 * start), 0), 60_000)
+        time = f"{minutes // 60:02}:{minutes % 60:02}:{thousandths / 1000:06.3f}"
+        entries += [f"CHAPTER{number:03}={time}".encode(), f"CHAPTER{number:03}NAME={title}".encode()]
+    blocks = []
+    for content, mime, width, height, title in labels.pictures:
+        texts = b"".join(struct.pack(">I", len(text)) + text for text in (mime.encode(), title.encode()))
+        blocks.append(b"\0\0\0\3" + texts + struct.pack(">5I", width, height, 24, 0, len(content)) + content)
+    if e.container == "FLAC":
+        return _with_comments([Chunk(PICTURE, block) for block in blocks], entries, e)
+    return _with_comments([], entries + [b"METADATA_BLOCK_PICTURE=" + base64.b64encode(x) for x in blocks], e)
+
+
+def flac_blocks(file: IO[bytes]) -> list[Chunk]:
+    """Leaves the file at the first audio frame."""
+    file.seek(id3.skip(file) + 4)
     blocks: list[Chunk] = []
-    while len(header := file.read(4)) == 4 and len(blocks) < 10_000:
+    while len(header := file.read(4)) == 4:
         blocks.append(Chunk(bytes([header[0] & 0x7F]), read_metadata(file, int.from_bytes(header[1:], "big"), blocks)))
         if header[0] & 0x80:
             break
     return blocks
 
 
-def copy_flac(encoded: IO[bytes], old_blocks: list[Chunk], target: IO[bytes]) -> None:
-    blocks = [block for block in flac_blocks(encoded) if block.name == _STREAM_INFO]
-    blocks += [block for block in old_blocks if block.name in (_APPLICATION, _COMMENT, _CUES, _PICTURE)]
+def flac_chunks(file: IO[bytes]) -> list[Chunk]:
+    blocks = flac_blocks(file)
+    kept = (APPLICATION, CUES, PICTURE, *[COMMENTS] * bool(comments(blocks)))
+    return [block for block in blocks if block.name in kept]
+
+
+def flac_layout(chunks: list[Chunk], channels: int) -> int:
+    for entry in comments(chunks):
+        if entry.upper().startswith(_MASK):
+            with suppress(ValueError):
+                return int(entry[len(_MASK) :], 16) & 0xFFFFFFFF
+    return _FLAC_LAYOUTS.get(channels, 0)
+
+
+def _flac_block(block: Chunk, last: bool) -> bytes:
+    return bytes([block.name[0] | 0x80 * last]) + len(block.content).to_bytes(3, "big") + block.content
+
+
+def copy_flac(encoded: IO[bytes], chunks: list[Chunk], target: IO[bytes]) -> None:
+    blocks = [flac_blocks(encoded)[0], *(chunk for chunk in chunks if len(chunk.content) < 1 << 24)]
     target.write(b"fLaC")
-    for number, (kind, content) in enumerate(blocks, 1):
-        target.write(
-            bytes([kind[0] | (0x80 if number == len(blocks) else 0)]) + len(content).to_bytes(3, "big") + content
-        )
+    target.writelines(_flac_block(block, number == len(blocks)) for number, block in enumerate(blocks, 1))
     shutil.copyfileobj(encoded, target)
 
 
@@ -53,14 +117,19 @@ class Page(NamedTuple):
 
 
 def pages(file: IO[bytes]) -> Iterator[Page]:
-    """Whole pages from the start of the file, until they stop."""
-    file.seek(0)
-    while len(header := file.read(_PAGE.size)) == _PAGE.size and header[:4] == b"OggS":
-        _, _, flags, position, serial, _, _, segments = _PAGE.unpack(header)
-        lacing = file.read(segments)
-        body = file.read(sum(lacing))
-        if len(lacing) == segments and len(body) == sum(lacing):
-            yield Page(flags, position, serial, lacing, body)
+    """Whole pages from the start of the file, passing over any damage. The file is left after each."""
+    at = 0
+    while file.seek(at) >= 0 and len(header := file.read(_PAGE.size)) == _PAGE.size:
+        mark, _, flags, position, serial, _, _, segments = _PAGE.unpack(header)
+        if mark == b"OggS":
+            lacing = file.read(segments)
+            if len(body := file.read(sum(lacing))) == sum(lacing) and len(lacing) == segments:
+                at = file.tell()
+                yield Page(flags, position, serial, lacing, body)
+                continue
+        file.seek(at + 1)
+        found = (ahead := file.read(1 << 16)).find(b"OggS")
+        at += 1 + (found if found >= 0 else max(len(ahead) - 3, 0))
 
 
 def header_packets(stream: Iterator[Page]) -> list[bytes]:
@@ -74,29 +143,37 @@ def header_packets(stream: Iterator[Page]) -> list[bytes]:
             if size < 255:
                 packets.append(bytes(pending))
                 pending.clear()
-        if len(packets) >= (2 if packets and packets[0].startswith(b"OpusHead") else 3):
+        if len(packets) >= (3 if packets and packets[0].startswith(b"\1vorbis") else 2):
             return packets
     raise DenoiseError("its Ogg headers are damaged")
 
 
-def nominal_kbps(identification: bytes) -> float:
-    """The bitrate that a Vorbis encoder aimed at; 0 for Opus, which does not say."""
-    is_vorbis = identification.startswith(b"\1vorbis")
-    return int.from_bytes(identification[20:24], "little", signed=True) / 1000 if is_vorbis else 0
+def ogg_chunks(file: IO[bytes]) -> list[Chunk]:
+    packet = header_packets(pages(file))[1]
+    return [Chunk(COMMENTS, packet.removeprefix(prefix)) for prefix in _PREFIXES if packet.startswith(prefix)]
 
 
-def survey(file: IO[bytes]) -> tuple[bool, bool, int]:
-    """Whether an Ogg file is one stream, whether that ends properly, and its bytes of audio."""
-    starts, finished, size = 0, False, 0
+def links(file: IO[bytes]) -> tuple[list[int], int | None]:
+    """Where each of the recordings chained in an Ogg file starts, and the bytes of a last page that is cut off.
+
+    That is None if the file ends as it should.
+    """
+    starts, flags, end = [0], _FIRST, 0
     for page in pages(file):
-        starts, finished = starts + (page.flags >> 1 & 1), bool(page.flags & _LAST)
-        size += len(page.body) if page.position > 0 else 0
-    return starts == 1, finished, size
+        end = file.tell()
+        if page.flags & _FIRST and not flags & _FIRST:
+            starts.append(end - _PAGE.size - len(page.lacing) - len(page.body))
+        flags = page.flags
+    return starts, None if flags & _LAST else file.seek(0, 2) - end
 
 
-def copy_ogg(encoded: IO[bytes], comments: bytes, target: IO[bytes]) -> None:
+def copy_ogg(encoded: IO[bytes], chunks: list[Chunk], target: IO[bytes]) -> None:
     serial, stream = next(pages(encoded)).serial, pages(encoded)
-    identification, _, *codebooks = header_packets(stream)
+    identification, old, *codebooks = header_packets(stream)
+    if prefix := next(filter(old.startswith, _PREFIXES), b""):
+        tags = prefix + chunks[0].content + b"\1" * bool(codebooks)
+    else:
+        tags = _flac_block(chunks[0], last=True)
 
     def laced(packets: list[bytes], flags: int) -> Iterator[Page]:
         lacing = b"".join(b"\xff" * (len(packet) // 255) + bytes([len(packet) % 255]) for packet in packets)
@@ -105,12 +182,6 @@ def copy_ogg(encoded: IO[bytes], comments: bytes, target: IO[bytes]) -> None:
             yield Page(flags, 0 if min(part) < 255 else -1, serial, part, body[at : at + sum(part)])
             at, flags = at + sum(part), _CONTINUED if part[-1] == 255 else 0
 
-    headers = [*laced([identification], 2), *laced([comments, *codebooks], 0)]
+    headers = [*laced([identification], _FIRST), *laced([tags, *codebooks], 0)]
     target.writelines(page.packed(number) for number, page in enumerate(headers))
     target.writelines(page.packed(number) for number, page in enumerate(stream, len(headers)))
-
-
-def wav_order(channels: int) -> list[int]:
-    """For each channel in the order of WAV and FLAC, its place in Vorbis and Opus."""
-    orders = {3: "021", 5: "02134", 6: "021534", 7: "0216534", 8: "02175634"}
-    return [int(place) for place in orders[channels]] if channels in orders else list(range(channels))

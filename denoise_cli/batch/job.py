@@ -7,17 +7,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..arrays import Array
-from ..audio.formats import Encoding, output_encoding
+from ..audio.formats import Encoding
 from ..audio.reader import STANDARD_STREAM, open_audio
 from ..audio.safe_write import check_target
-from ..audio.writer import create_audio
+from ..audio.source import Source
 from ..errors import DenoiseError, about
 from ..limits import NOISE_SAMPLE_SECONDS
 from ..plots import Spectrogram, save, spectrogram_figure
 from ..stream.options import Options as EngineOptions
-from .flow import Sinks, denoise_track
-from .plan import Job, Target
+from .flow import denoise_track
+from .outputs import open_outputs
+from .plan import Job
 from .result import Result
 
 
@@ -28,6 +28,7 @@ class Options:
     engine: EngineOptions
     noise_range: tuple[float, float] | None = None
     raw: Encoding | None = None
+    tracks: tuple[int, ...] = ()  # from 1; none means all
     subtype: str | None = None
     kbps: float | None = None
     overwrite: bool = False
@@ -62,31 +63,44 @@ def _denoise(
     with about(job.input):
         for path in set(wanted) - {STANDARD_STREAM}:
             check_target(path, options.overwrite)
-    engine = replace(options.engine, noise=_noise_span(job.input, options)) if options.noise_range else options.engine
-    with open_audio(job.input, options.raw) as source, ExitStack() as stack:
-
-        def writer(target: Target | None) -> Callable[[Array], None] | None:
-            if not target or target.path not in wanted:
-                return None
-            encoding = output_encoding(source.encoding, target.extension, options.subtype, options.kbps)
-            return stack.enter_context(create_audio(target.path, encoding, source, options.overwrite))
-
+    with ExitStack() as stack:
+        sources = _open_tracks(job.input, options, stack)
+        sinks = open_outputs(job, wanted, sources, options, stack)
         titles = (f"before: {job.input.name}", "after") if job.plot in wanted else ()
-        pictures = {title: Spectrogram(source.rate, source.channels) for title in titles}
-        sinks = Sinks(writer(job.output), writer(job.residual), tuple(pictures.values()))
-        denoise_track(source, engine, sinks, result, options.threads, options.alone, advance)
+        pictures = {title: Spectrogram(sources[0].rate, sources[0].channels) for title in titles}
+        sinks[0] = replace(sinks[0], pictures=tuple(pictures.values()))
+        for source, its_sinks in zip(sources, sinks, strict=False):
+            engine = _taught(job.input, source.track, options)
+            denoise_track(
+                source, engine, its_sinks, result, options.threads, options.alone, lambda x: advance(x / len(sinks))
+            )
         if job.plot and pictures:
-            save(spectrogram_figure(pictures), job.plot, options.overwrite)
-    result.warnings += source.warnings
+            save(spectrogram_figure(pictures), job.plot, options.overwrite, [job.input])
+    _report(sources[: len(sinks)], result)
 
 
-def _noise_span(path: Path, options: Options) -> Array:
-    assert options.noise_range
-    start, end = options.noise_range
-    if os.path.exists(path) and not os.path.isfile(path):
+def _open_tracks(path: Path, options: Options, stack: ExitStack) -> list[Source]:
+    """Those that were asked for, or else all."""
+    if options.noise_range and os.path.exists(path) and not os.path.isfile(path):
         raise DenoiseError(f"{path}: --noise-range needs a file, not a pipe")
-    with open_audio(path, options.raw) as source:
+    numbers = sorted(set(options.tracks))
+    first = stack.enter_context(open_audio(path, options.raw, min(numbers, default=None)))
+    return [first, *(stack.enter_context(open_audio(path, options.raw, n)) for n in (numbers or first.tracks)[1:])]
+
+
+def _taught(path: Path, track: int, options: Options) -> EngineOptions:
+    """The engine's options, with the noise of --noise-range."""
+    if not options.noise_range:
+        return options.engine
+    start, end = options.noise_range
+    with open_audio(path, options.raw, track) as source:
         noise = source.excerpt(round(start * source.rate), round(min(end, start + NOISE_SAMPLE_SECONDS) * source.rate))
         if not len(noise):
             raise DenoiseError(f"--noise-range starts at {start:g} s, after the recording ends")
-    return noise
+    return replace(options.engine, noise=noise)
+
+
+def _report(sources: list[Source], result: Result) -> None:
+    for source in sources:
+        result.warnings += [f"track {source.track}: " * (len(sources) > 1) + warning for warning in source.warnings]
+    result.missing_seconds = round(max(source.missing_seconds for source in sources), 6)

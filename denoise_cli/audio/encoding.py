@@ -1,0 +1,105 @@
+"""Choosing the encoding of an output: the source's own, changed as little as the request allows."""
+
+from dataclasses import replace
+
+import soundfile
+
+from ..errors import DenoiseError, UsageError
+from . import pcm
+from .formats import FORMATS, LOSSY, WRITABLE, Encoding
+from .source import Source
+
+_KBPS_PER_CHANNEL = 128  # for a source that has no bitrate of its own
+_LEAST_KBPS_PER_CHANNEL = 64  # in place of a codec that may have needed less for the same sound
+_LOW_MP3_KBPS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+_SUBWOOFER = 0x8
+
+
+def output_encoding(
+    source: Source,
+    shape: tuple[int, int],
+    extension: str | None = None,
+    suffix: str = "",
+    subtype: str | None = None,
+    kbps: float | None = None,
+) -> Encoding:
+    """For samples of this rate and channel count. A change that nobody asked for joins the source's warnings.
+
+    Without an `extension` the container stays, or follows the name's `suffix` if it cannot be written.
+    """
+    old, (rate, channels) = source.encoding, shape
+    if extension or not FORMATS[old.container].writer:
+        container, implied = WRITABLE.get(extension or suffix.lstrip(".").lower(), ("WAV", None))
+    else:
+        container, implied = old.container, None
+    choices = FORMATS[container].codecs.split() or list(soundfile.available_subtypes(container))
+    if subtype and subtype not in choices:
+        raise DenoiseError(f"{container} cannot hold {subtype}; it takes {', '.join(choices)}")
+    chosen = subtype or implied or _nearest_subtype(old, channels, container, choices)
+    new = Encoding(rate, channels, container, chosen, layout=old.layout if channels == old.channels else 0)
+    _check(new)
+    if (container, chosen) == (old.container, old.subtype):
+        new = replace(new, endian=old.endian)
+    if not subtype and chosen not in (*LOSSY, *pcm.FLOATING) and old.depth < pcm.bits(chosen):
+        new = replace(new, depth=old.depth)
+    remuxed = FORMATS[container].writer == "tracks" and FORMATS[old.container].writer in ("tracks", "")
+    replaced = chosen != old.subtype and not subtype and (remuxed or not extension)
+    if replaced:
+        source.warn(f"its {_title(old.subtype)} audio cannot be written to {container}, and became {_title(chosen)}")
+    if chosen in LOSSY:
+        own = old.kbps * channels / old.channels if old.kbps else _KBPS_PER_CHANNEL * channels
+        wanted = kbps or max(own, _LEAST_KBPS_PER_CHANNEL * channels * replaced)
+        new = replace(new, kbps=_offered_kbps(new, wanted))
+        if kbps and new.kbps != kbps:
+            source.warn(f"{_title(chosen)} has no {kbps:g} kbit/s for this audio; it was written at {new.kbps:g}")
+    elif kbps:
+        raise UsageError(f"--bitrate is for MP3, AAC, Opus and other lossy output, not {container} {chosen}")
+    return new
+
+
+def encoder_rate(encoding: Encoding) -> int:
+    """The rate that the codec runs at. Only in a video or M4A can that differ from the samples'."""
+    rates = LOSSY[encoding.subtype].rates if encoding.subtype in LOSSY else ()
+    if encoding.subtype == "OPUS" and encoding.container != "OGG":
+        return 48000  # readers of MP4 and Matroska disagree on the encoder's delay at any other
+    return min((rate for rate in rates if rate >= encoding.rate), default=max(rates, default=encoding.rate))
+
+
+def _title(subtype: str) -> str:
+    return LOSSY[subtype].title if subtype in LOSSY else subtype
+
+
+def _nearest_subtype(old: Encoding, channels: int, container: str, choices: list[str]) -> str:
+    usual = choices[0] if FORMATS[container].codecs else "PCM_16"
+    if old.subtype in LOSSY and channels > LOSSY[old.subtype].channels:
+        return usual
+    if old.subtype in choices and FORMATS[container].writer == "tracks":
+        # M4A can hold PCM and MP3, but whoever converts to it expects AAC.
+        return old.subtype if FORMATS[old.container].writer in ("tracks", "") or container != "M4A" else usual
+    if old.subtype in ("PCM_U8", "PCM_S8"):
+        nearest = [old.subtype, "PCM_U8", "PCM_S8"]
+    elif old.subtype in pcm.FLOATING or pcm.bits(old.subtype) > 16:
+        nearest = [old.subtype, *["PCM_32"] * (pcm.bits(old.subtype) == 32), "PCM_24"]
+    else:
+        nearest = [] if old.subtype.startswith("MPEG") else [old.subtype]
+    return next((choice for choice in nearest if choice in choices), usual)
+
+
+def _check(e: Encoding) -> None:
+    name, most = (_title(e.subtype), LOSSY[e.subtype].channels) if e.subtype in LOSSY else (e.container, 256)
+    if e.channels > (8 if e.container == "FLAC" or e.subtype.startswith(("FLAC", "ALAC")) else most):
+        raise DenoiseError(f"{name} cannot hold {e.channels} channels; use --format wav")
+    if e.subtype == "VORBIS" and e.channels == 6 and not e.layout & _SUBWOOFER:
+        raise DenoiseError("Vorbis would keep only the bass of one of its 6 channels; use --format opus or flac")
+    if encoder_rate(e) != e.rate and FORMATS[e.container].writer != "tracks":
+        raise DenoiseError(f"{name} cannot hold audio at {e.rate} Hz; use --rate {encoder_rate(e)} or --format flac")
+
+
+def _offered_kbps(e: Encoding, wanted: float) -> float:
+    """The lowest bitrate of the codec's that reaches the one wanted, or else its highest."""
+    rate, steps = encoder_rate(e), LOSSY[e.subtype].steps
+    if e.subtype.startswith("MPEG") and rate < 32000:
+        steps = _LOW_MP3_KBPS if rate >= 16000 else _LOW_MP3_KBPS[:8]
+    if steps:
+        return next((step for step in steps if step >= 0.99 * wanted), steps[-1])
+    return min(wanted, e.channels * {"OPUS": 256, "AAC": 6 * rate / 1000}.get(e.subtype, wanted))

@@ -1,0 +1,1 @@
+"""Everything that uses FFmpeg's libraries, through PyAV. It is imported only for a file that needs it."""

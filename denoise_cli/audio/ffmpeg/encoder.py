@@ -1,0 +1,89 @@
+"""Encoding one audio track."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any, cast
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from ...arrays import Array
+from ...errors import DenoiseError
+from .. import pcm
+from ..encoding import encoder_rate
+from ..formats import LOSSY, Encoding
+
+_ENCODERS = {"OPUS": "libopus", "MPEG_LAYER_III": "libmp3lame", "PCM_U8": "pcm_u8", "ULAW": "pcm_mulaw"}
+_ENCODERS |= {"ALAW": "pcm_alaw", "FLOAT": "pcm_f32le", "DOUBLE": "pcm_f64le"}
+_BACK, _SIDE = 0x30, 0x600  # the same pair of speakers to most codecs
+# For channels that are not speakers: a codec keeps only the bass of a subwoofer's.
+_WITHOUT_SUBWOOFER = {3: "3.0", 4: "4.0", 5: "5.0", 6: "6.0", 7: "7.0", 8: "octagonal"}
+_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt", "float64": "dbl"}
+
+
+def _name(e: Encoding) -> str:
+    if e.subtype in _ENCODERS or e.subtype in LOSSY:
+        return _ENCODERS.get(e.subtype) or LOSSY[e.subtype].name
+    family = "FLAC" if e.container == "FLAC" else e.subtype.split("_")[0]
+    return f"pcm_s{pcm.bits(e.subtype)}le" if family == "PCM" else family.lower()
+
+
+def _setups(e: Encoding) -> Iterator[tuple[str, dict[str, str]]]:
+    """Channel layouts with their options, the most faithful first."""
+    options = {
+        "aac": {"aac_coder": "fast"},  # on speech it is over twice as fast as the default, and closer to the input
+        "flac": {"bits_per_raw_sample": str(pcm.bits(e.subtype)), "strict": "experimental"},
+        # Family 1 keeps only the bass of a subwoofer, and many tools call any 6 or 8 channels surround. The default
+        # keeps it all, but puts 5 and 7 channels in the wrong order.
+        "libopus": {"vbr": "constrained", "mapping_family": "1" if e.channels in (5, 7) else "-1"},
+    }.get(_name(e), {})
+    if e.channels > 2 and e.layout.bit_count() == e.channels:
+        yield hex(e.layout), options
+        if e.layout & (_BACK | _SIDE) in (_BACK, _SIDE):
+            yield hex(e.layout ^ (_BACK | _SIDE)), options
+    if e.channels > 2 and e.subtype == "OPUS":
+        yield f"{e.channels} channels", options | {"mapping_family": "255"}
+    elif e.channels > 2 and e.subtype in LOSSY:
+        yield _WITHOUT_SUBWOOFER[e.channels], options
+    else:
+        yield f"{e.channels} channels" if e.channels > 2 and _name(e) != "alac" else f"{e.channels}c", options
+        yield {7: "6.1(back)", 8: "7.1(wide)"}.get(e.channels, f"{e.channels}c"), options
+
+
+class Encoder:
+    """A new stream of a container. Its packets are timed in samples, from the first one given."""
+
+    def __init__(self, container: OutputContainer, e: Encoding) -> None:
+        self.rate, self._encoding, self._given = e.rate, e, 0
+        self.stream = cast(av.AudioStream, container.add_stream(_name(e), encoder_rate(e)))
+        for layout, options in _setups(e):
+            with suppress(av.FFmpegError):  # only a trial tells which layouts an encoder takes
+                if e.channels > 2:
+                    self._set_up(av.CodecContext.create(_name(e), "w"), layout, options).open()
+                self._set_up(self.stream.codec_context, layout, options)
+                return
+        raise DenoiseError(f"{e.subtype} cannot hold these {e.channels} channels; use --format wav")
+
+    def _set_up(self, codec: Any, layout: str, options: dict[str, str]) -> Any:
+        e, formats = self._encoding, [each.name for each in codec.codec.audio_formats]
+        wanted = "flt" if e.subtype in LOSSY else "s32" if pcm.bits(e.subtype) > 16 else "s16"
+        codec.format = next((name for name in formats if name.startswith(wanted)), formats[0])
+        codec.layout, codec.sample_rate, codec.options = layout, encoder_rate(e), dict(options)
+        codec.time_base, codec.bit_rate = Fraction(1, encoder_rate(e)), round(1000 * (e.kbps or 0))
+        codec.thread_count = 1
+        return codec
+
+    def frame(self, samples: Array) -> tuple[av.AudioFrame, int]:
+        """A copy for `stream.encode`, and how many samples had to be clipped."""
+        e, clipped = self._encoding, 0
+        if e.subtype in (*LOSSY, *pcm.FLOATING):
+            samples = np.ascontiguousarray(samples, pcm.float_type(e.subtype))
+        else:
+            samples, clipped = pcm.left_aligned(samples, e.subtype, e.depth)
+        layout: Any = self.stream.layout
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), _FORMATS[samples.dtype.name], layout)
+        frame.rate, frame.time_base, frame.pts = e.rate, Fraction(1, e.rate), self._given
+        self._given += len(samples)
+        return frame, clipped

@@ -1,0 +1,225 @@
+"""Writing a container: new audio tracks, interleaved in time with whatever is copied from the source."""
+
+from __future__ import annotations
+
+import heapq
+import math
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import av
+from av.container import OutputContainer
+
+from ...arrays import Array
+from ...errors import DenoiseError
+from ..formats import FORMATS, Encoding
+from ..metadata import labels_for
+from ..source import Track
+from ..timeline import Timeline
+from .encoder import Encoder
+from .probe import opened
+from .streams import add_labels, add_streams, copied, muxer_options
+
+_BUFFER = 1 << 20
+_PCM_PACKET = 2048  # frames
+
+
+@contextmanager
+def _container(file: IO[bytes], e: Encoding, options: dict[str, str]) -> Iterator[OutputContainer]:
+    container = av.open(
+        file,
+        "w",
+        FORMATS[e.container].muxer,
+        container_options=options,
+        buffer_size=_BUFFER,
+        metadata_errors="surrogateescape",
+    )
+    try:
+        yield container
+        container.close()
+    except av.FFmpegError as error:
+        raise DenoiseError(f"cannot write it as {e.container} {e.subtype}: {error.strerror}") from None
+    finally:
+        with suppress(av.FFmpegError, OSError):  # the first error is the one to tell
+            container.close()
+
+
+@contextmanager
+def _background() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Runs one step at a time on another thread, so that encoding and copying cost the denoising no time."""
+    with ThreadPoolExecutor(1) as pool:
+        running: Future[object] = pool.submit(int)
+
+        def start(step: Callable[[], object]) -> None:
+            nonlocal running
+            running.result()
+            running = pool.submit(step)
+
+        yield start
+        running.result()
+
+
+@contextmanager
+def stream_writer(file: IO[bytes], e: Encoding) -> Iterator[Callable[[Array], int]]:
+    """A file of one stream, with no tags."""
+    with _container(file, e, {"id3v2_version": "0"}) as container:
+        encoder = Encoder(container, e)
+        with _background() as start:
+
+            def write(samples: Array) -> int:
+                frame, clipped = encoder.frame(samples)
+                if frame.samples:
+                    start(lambda: container.mux(encoder.stream.encode(frame)))
+                return clipped
+
+            yield write
+        container.mux(encoder.stream.encode(None))
+
+
+class _Spool:
+    """A finished track's packets, which wait on the disk for the last track."""
+
+    def __init__(self, file: IO[bytes], stream: av.AudioStream) -> None:
+        self._file, self._stream, self._count = file, stream, 0
+        self._whole: dict[int, av.Packet[Any]] = {}  # the few with side data
+
+    def add(self, packets: Iterable[av.Packet[Any]]) -> None:
+        for packet in packets:
+            if any(packet.iter_sidedata()):
+                self._whole[self._count] = packet
+            pickle.dump((bytes(packet), packet.pts, packet.duration), self._file)
+            self._count += 1
+
+    def __iter__(self) -> Iterator[av.Packet[Any]]:
+        self._file.seek(0)
+        for number in range(self._count):
+            content, time, duration = pickle.load(self._file)
+            if (packet := self._whole.get(number)) is None:
+                packet = av.Packet(content)
+                packet.stream, packet.time_base, packet.is_keyframe = (
+                    self._stream,
+                    self._stream.codec_context.time_base,
+                    True,
+                )
+                packet.pts, packet.dts, packet.duration = time, time, duration
+            yield packet
+
+
+class _Interleaver:
+    """Writes the packets of the last track as they come, each after all the others that are due."""
+
+    def __init__(self, container: OutputContainer, others: list[Iterable[av.Packet[Any]]]) -> None:
+        self._container, self._last = container, dict[int, int]()
+        self._step = int(container.format.name in ("mp4", "mov"))  # Matroska lets two packets share a time
+        self._others = heapq.merge(*others, key=_time)
+        self._next: av.Packet[Any] | None = None
+
+    def add(self, packets: Iterable[av.Packet[Any]]) -> None:
+        for packet in packets:
+            self.catch_up(_time(packet))
+            self._write(packet)
+
+    def catch_up(self, time: float) -> None:
+        while (packet := self._next or next(self._others, None)) is not None:
+            self._next = packet if _time(packet) > time else None
+            if self._next is not None:
+                return
+            self._write(packet)
+
+    def _write(self, packet: av.Packet[Any]) -> None:
+        if packet.dts is not None and (base := packet.stream.time_base):
+            # A muxer refuses time that runs backwards, which real recordings have.
+            ratio, last = base / packet.time_base, self._last.get(packet.stream_index)
+            if (
+                last is not None
+                and packet.dts * ratio.denominator < (last + self._step) * ratio.numerator
+                and packet.size
+            ):
+                packet.dts = math.ceil((last + self._step) * ratio)
+                packet.pts = max(packet.pts or packet.dts, packet.dts)
+            self._last[packet.stream_index] = round(packet.dts * ratio.denominator / ratio.numerator)
+        self._container.mux_one(packet)
+
+
+def _time(packet: av.Packet[Any]) -> float:
+    base = packet.time_base
+    return -math.inf if packet.dts is None else packet.dts * base.numerator / base.denominator
+
+
+class _Audio:
+    """A track's samples, less the silence and the padding that its reader added, as packets on the source's clock."""
+
+    def __init__(self, encoder: Encoder, timeline: Timeline, origin: Callable[[], float]) -> None:
+        self._encoder, self._timeline, self._origin, self._given = encoder, timeline, origin, 0
+
+    def frames(self, samples: Array) -> tuple[list[av.AudioFrame], int]:
+        """And how many samples were clipped."""
+        timeline, rate, before = self._timeline, self._encoder.rate, self._given
+        self._given += len(samples)
+        first = round(timeline.lead * rate) - before
+        last = first + round(min((timeline.end - timeline.start) * rate, 1 << 62))
+        samples = samples[max(first, 0) : max(last, 0)]
+        step = len(samples) if self._encoder.stream.frame_size else _PCM_PACKET
+        made = [self._encoder.frame(samples[at : at + step]) for at in range(0, len(samples), step or 1)]
+        return [frame for frame, _ in made], sum(clipped for _, clipped in made)
+
+    def encode(self, frames: Iterable[av.AudioFrame | None]) -> Iterator[av.Packet[Any]]:
+        rate = self._encoder.stream.rate
+        for frame in frames:
+            for packet in self._encoder.stream.encode(frame):
+                time = self._timeline.time_of((packet.pts or 0) / rate) - self._origin()
+                packet.pts = packet.dts = round(time * rate)
+                yield packet
+
+
+@contextmanager
+def tracks_writer(
+    file: IO[bytes], tracks: Sequence[Track], folder: Path, lost: list[str]
+) -> Iterator[list[Callable[[Array], int]]]:
+    """A function for each track, to be used in turn. What cannot be copied is named in `lost`."""
+    first, labels = tracks[0], labels_for(tracks[0])
+    old = FORMATS[first.source.encoding.container]
+    path = first.source.path if old.writer in ("tracks", "") and not first.excerpt else None
+    timelines = [track.source.timeline if path else Timeline() for track in tracks]
+
+    def origin() -> float:
+        """The clock of a broadcast starts anywhere. This is known once the first samples have come."""
+        return 0 if old.writer == "tracks" else timelines[0].start - timelines[0].lead
+
+    with ExitStack() as stack:
+        original = stack.enter_context(opened(path)) if path else None
+        container = stack.enter_context(_container(file, first.encoding, muxer_options(first, labels, path)))
+        encoders, copies = add_streams(container, original, tracks, lost)
+        covers = add_labels(container, labels)
+        container.start_encoding()
+        container.mux(covers)
+        audio = [_Audio(encoder, timeline, origin) for encoder, timeline in zip(encoders, timelines, strict=True)]
+        spools = [_Spool(stack.enter_context(tempfile.TemporaryFile(dir=folder)), x.stream) for x in encoders[:-1]]
+        interleaver = _Interleaver(container, [*spools, copied(original, copies, origin) if original else ()])
+        sinks, current = [*(spool.add for spool in spools), interleaver.add], 0
+
+        def finish_before(number: int) -> None:
+            nonlocal current
+            for earlier in range(current, number):
+                sinks[earlier](audio[earlier].encode([None]))
+            current = number
+
+        def step(number: int, frames: list[av.AudioFrame]) -> None:
+            finish_before(number)
+            sinks[number](audio[number].encode(frames))
+
+        def write(number: int, samples: Array) -> int:
+            frames, clipped = audio[number].frames(samples)
+            start(partial(step, number, frames))
+            return clipped
+
+        with _background() as start:
+            yield [partial(write, number) for number in range(len(tracks))]
+        finish_before(len(tracks))
+        interleaver.catch_up(math.inf)

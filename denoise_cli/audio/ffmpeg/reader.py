@@ -1,0 +1,135 @@
+"""Opening one audio track of a compressed file or a video."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import IO
+
+import av
+from av.container import InputContainer
+
+from ...errors import DenoiseError
+from .. import mp3, xiph
+from ..formats import LOSSY, Encoding
+from ..source import Source
+from .decoder import Decoding, Part, packets
+from .probe import is_cover, labels_of, layout_mask, opened
+
+_PCM = {"u8": "PCM_U8", "s8": "PCM_S8", "s16": "PCM_16", "s24": "PCM_24", "s32": "PCM_32", "f32": "FLOAT"}
+_PCM |= {"f64": "DOUBLE", "alaw": "ALAW", "mulaw": "ULAW"}
+_SAMPLED_PACKETS = 1000  # for a bitrate that the container does not give
+_SILENT_PACKET = 16  # bytes
+
+
+def ffmpeg_source(file: IO[bytes], path: Path, container: str, track: int | None) -> Source:
+    """`container` is what the file's signature says."""
+    spans: list[tuple[int, int] | None] = [None]
+    cut, counted = None, True
+    if container == "OGG":  # FFmpeg stops where a chained file changes its rate or channels
+        starts, cut = xiph.links(file)
+        spans = list(pairwise([*starts, 0]))
+    with opened(path, spans[0]) as whole:
+        streams = dict(enumerate(whole.streams.audio, 1))
+        tracks = tuple(n for n, stream in streams.items() if stream.codec_context and stream.rate and stream.channels)
+        if not tracks:
+            raise DenoiseError("its audio cannot be decoded" if streams else "it has no audio track")
+        track = track if track in tracks else tracks[0]
+        stream, labels = streams[track], labels_of(whole)
+        videos = [video for video in whole.streams.video if not is_cover(video)]
+        picture = min(
+            (float(v.start_time * v.time_base) for v in videos if v.start_time is not None and v.time_base),
+            default=math.inf,
+        )
+        if whole.format.name == "mp3":
+            container = "MP3" if stream.codec_context.codec.canonical_name == "mp3" else "OTHER"
+            _, start, end, counted = mp3.read_layout(file)
+            spans = [(start, end)]
+        elif videos and container in ("M4A", "OGG"):
+            container = "MP4" if container == "M4A" else "OTHER"
+        elif container == "WEBM" and any(v.codec_context and v.name == "h264" for v in videos):  # as browsers record
+            container = "MKV"
+        encoding = _encoding(whole, stream, container)
+        seconds = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+        seconds = seconds or (whole.duration or 0) / av.time_base
+        parts = [Part(path, span, stream.index if len(spans) == 1 else None) for span in spans]
+        if whole.format.name == "mp3":
+            parts = [Part(path, spans[0], 0, "mp3", counted)]
+    if len(parts) > 1 or not counted:
+        encoding = _widest(encoding, parts)
+    decoding = Decoding(parts, picture, cut / file.seek(0, 2) if cut is not None else None)
+    source = Source(encoding, lambda block: decoding.blocks(source, block), round(seconds * encoding.rate) or None)
+    source.labels, source.path, source.track, source.tracks = lambda: labels, path, track, tracks
+    return source
+
+
+def _encoding(whole: InputContainer, stream: av.AudioStream, container: str) -> Encoding:
+    codec, header = stream.codec_context.codec, stream.codec_context.extradata or b""
+    name, rate, depth = codec.canonical_name, stream.rate, 0
+    wide = bool(stream.format) and stream.format.bits > 16
+    if name == "flac" and len(header) >= 14:
+        depth = (int.from_bytes(header[12:14], "big") >> 4 & 31) + 1
+    elif name == "alac" and len(header) >= 18:
+        depth = header[17]
+    elif name == "opus" and container == "OGG":  # it decodes at 48 kHz, but its header has the rate that went in
+        original = int.from_bytes(header[12:16], "little") or rate
+        rate = min((each for each in LOSSY["OPUS"].rates if each >= original), default=rate)
+    if depth:
+        size = max(math.ceil(depth / 8) * 8, 16)
+        subtype = f"{'PCM' if container == 'FLAC' else name.upper()}_{size}"
+        depth = depth if depth < size else 0
+    elif name.startswith("pcm_"):
+        subtype = _PCM.get(name.split("_")[1].removesuffix("le").removesuffix("be"), "PCM_24" if wide else "PCM_16")
+    elif codec.lossless and name != "dts":
+        subtype = "FLOAT" if stream.format and stream.format.name.startswith("flt") else "PCM_24" if wide else "PCM_16"
+    elif name == "aac" and (stream.profile or "").startswith(("HE", "xHE")):
+        subtype = "HE-AAC"
+    else:
+        subtype = next((key for key, each in LOSSY.items() if each.name == name), name.upper())
+    kbps = _kbps(whole, stream) if codec.lossy and not subtype.startswith(("PCM", "FLOAT")) else None
+    return Encoding(rate, stream.channels, container, subtype, kbps, layout=layout_mask(stream.layout), depth=depth)
+
+
+def _kbps(whole: InputContainer, stream: av.AudioStream) -> float | None:
+    """An index gives the true average. Other headers give an aim, a guess or nothing."""
+    declared = (stream.bit_rate or 0) / 1000
+    if (declared and stream.frames) or not stream.time_base:
+        return declared or None
+    sampled = [packet for packet in islice(packets(whole, stream), _SAMPLED_PACKETS) if packet.size > _SILENT_PACKET]
+    if stream.codec_context.codec.canonical_name == "mp3":
+        sampled = [packet for packet in sampled if bytes(packet)[0] == 0xFF]  # and not a hole or a tag
+    seconds = float(sum(packet.duration or 0 for packet in sampled) * stream.time_base)
+    return max(declared, sum(packet.size for packet in sampled) * 8 / 1000 / seconds if seconds else 0) or None
+
+
+def _widest(first: Encoding, parts: list[Part]) -> Encoding:
+    """Recordings joined end to end may differ. The highest rate and the most channels lose nothing of any."""
+    found = [first]
+    for part in parts:
+        with suppress(DenoiseError), part.opened() as container:
+            stream = part.stream(container)
+            if part.demuxer:
+                found += _mp3_encodings(first, packets(container, stream))
+            else:
+                found.append(_encoding(container, stream, first.container))
+    most = max(found, key=lambda each: each.channels)
+    rate, kbps = max(each.rate for each in found), max(each.kbps or 0 for each in found)
+    return replace(first, rate=rate, channels=most.channels, layout=most.layout, kbps=first.kbps and kbps)
+
+
+def _mp3_encodings(first: Encoding, frames: Iterator["av.Packet[av.AudioStream]"]) -> Iterator[Encoding]:
+    counts, sizes = Counter[tuple[int, int, int]](), Counter[tuple[int, int, int]]()
+    for packet in frames:
+        header = int.from_bytes(bytes(packet)[:4], "big")
+        kind = header >> 19 & 3, header >> 10 & 3, 1 if header >> 6 & 3 == 3 else 2  # version, rate and channels
+        if header >> 21 == 0x7FF and kind[1] < 3:
+            counts[kind] += 1
+            sizes[kind] += packet.size
+    for kind, count in counts.items():
+        if count >= 10:  # the bytes of a picture can pass for a few frames
+            rate = (44100, 48000, 32000)[kind[1]] // (4, 4, 2, 1)[kind[0]]
+            seconds = count * (1152 if kind[0] == 3 else 576) / rate
+            yield replace(first, rate=rate, channels=kind[2], layout=0, kbps=sizes[kind] * 8 / 1000 / seconds)

@@ -1,0 +1,38 @@
+"""Tags, pictures and chapters, in a form that can pass from one container to another."""
+
+import re
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+# Measurements of the old sound or its encoding, which are false of the new.
+STALE = re.compile(rb"replaygain_|mp3gain_|r128_|itunnorm|itunsmpb|waveformatextensible_", re.IGNORECASE)
+
+
+class Picture(NamedTuple):
+    content: bytes
+    mime: str
+    width: int
+    height: int
+    title: str
+
+
+class Chapter(NamedTuple):
+    start: Fraction  # seconds
+    end: Fraction
+    title: str
+
+
+@dataclass
+class Labels:
+    tags: dict[str, str] = field(default_factory=dict)  # under FFmpeg's names
+    pictures: list[Picture] = field(default_factory=list)
+    chapters: list[Chapter] = field(default_factory=list)
+
+    def lost_in(self, written: "Labels") -> list[str]:
+        """The names of what did not arrive. A container may rename a tag, or reword its value."""
+        names, values = {name.lower() for name in written.tags}, set(written.tags.values())
+        tags = [name for name, text in self.tags.items() if name.lower() not in names and text not in values]
+        lost = [f"the tag{'s' * (len(tags) > 1)} {', '.join(tags)}"] if tags else []
+        lost += ["the cover art"] * (len(written.pictures) < len(self.pictures))
+        return lost + ["the chapters or markers"] * (len(written.chapters) < len(self.chapters))

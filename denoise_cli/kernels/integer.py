@@ -4,6 +4,7 @@ Each row of inputs is scaled to a length of 2¹⁵, and each layer so that no co
 By Cauchy and Schwarz no sum can then overflow 32 bits. The rounding lies about 70 dB down.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from ..arrays import Array, aligned, zeros
-from .jit import WIDE_REGISTERS, shared_code, stage
+from .jit import FEATURES, WIDE_REGISTERS, shared_code, stage
 from .linear import MATRIX
 from .scalar import TINY, ZERO, Real, f32
 
@@ -64,11 +65,32 @@ def quantise(values: Array, length: int, into: Rows, row: int) -> Real:
     return energy
 
 
+_INT32 = ir.IntType(32)
+_PAIRS, _SUMS = ir.VectorType(ir.IntType(16), 2 * _LANES), ir.VectorType(_INT32, _LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), _LANES)
+
+
+def _lanes(builder: Any, vector: Any, chosen: Iterable[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(_SUMS, list(chosen)))
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, _LANES), ir.Undefined)
+    return _lanes(builder, builder.insert_element(empty, value, _INT32(0)), [0] * _LANES)
+
+
+def _pair_sums(builder: Any, a: Any, b: Any) -> Any:
+    """Multiply, and add neighbouring products. On x86 this is one instruction, which older LLVMs do not find."""
+    if "+avx2" in FEATURES:
+        name = "llvm.x86.avx512.pmaddw.d.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.wd"
+        kind = ir.FunctionType(_SUMS, [_PAIRS] * 2)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a, b])
+    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT32, 2 * _LANES)) for each in (a, b)))
+    return builder.add(*(_lanes(builder, products, range(half, 2 * _LANES, 2)) for half in (0, 1)))
+
+
 def _emit_product(builder: Any, left: Any, steps: Any, right: Any, step: Any, start: Any, out: Any) -> None:
-    """Plain vector code, in which LLVM recognises the processor's own multiply-add of pairs."""
-    index, int32 = ir.IntType(64), ir.IntType(32)
-    pairs, products = ir.VectorType(ir.IntType(16), 2 * _LANES), ir.VectorType(int32, 2 * _LANES)
-    sums, floats = ir.VectorType(int32, _LANES), ir.VectorType(ir.FloatType(), _LANES)
+    index = ir.IntType(64)
 
     def address(array: Any, kind: Any, *position: Any) -> Any:
         byte = builder.bitcast(array.data, cgutils.voidptr_t)
@@ -79,13 +101,6 @@ def _emit_product(builder: Any, left: Any, steps: Any, right: Any, step: Any, st
     def load(pointer: Any, offset: Any) -> Any:
         return builder.load(builder.gep(pointer, [offset]), align=2)
 
-    def lanes(vector: Any, chosen: Any) -> Any:
-        return builder.shuffle_vector(vector, vector, ir.Constant(sums, list(chosen)))
-
-    def repeated(value: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(value.type, _LANES), ir.Undefined)
-        return lanes(builder.insert_element(empty, value, int32(0)), [0] * _LANES)
-
     panels, depth = cgutils.unpack_tuple(builder, right.shape)[:2]
     one_start = builder.icmp_signed("==", builder.extract_value(start.shape, 0), index(1))
     with (
@@ -93,26 +108,22 @@ def _emit_product(builder: Any, left: Any, steps: Any, right: Any, step: Any, st
         cgutils.for_range_slice(builder, index(0), builder.extract_value(out.shape, 0), index(_TILE_ROWS)) as (top, _),
     ):
         tile = [builder.add(top, index(r)) for r in range(_TILE_ROWS)]
-        totals = [[cgutils.alloca_once_value(builder, sums(None)) for _ in range(_VECTORS)] for _ in tile]
+        totals = [[cgutils.alloca_once_value(builder, _SUMS(None)) for _ in range(_VECTORS)] for _ in tile]
         with cgutils.for_range(builder, depth) as pair:
-            first = address(right, pairs, panel.index, pair.index)
-            weights = [builder.sext(load(first, index(n)), products) for n in range(_VECTORS)]
+            first = address(right, _PAIRS, panel.index, pair.index)
+            weights = [load(first, index(n)) for n in range(_VECTORS)]
             for row, line in zip(tile, totals, strict=True):
-                inputs = builder.sext(
-                    builder.bitcast(repeated(load(address(left, int32, row), pair.index)), pairs), products
-                )
+                inputs = builder.bitcast(_repeated(builder, load(address(left, _INT32, row), pair.index)), _PAIRS)
                 for weight, total in zip(weights, line, strict=True):
-                    both = builder.mul(inputs, weight)
-                    added = builder.add(*(lanes(both, range(half, 2 * _LANES, 2)) for half in (0, 1)))
-                    builder.store(builder.add(builder.load(total), added), total)
+                    builder.store(builder.add(builder.load(total), _pair_sums(builder, inputs, weight)), total)
         column = builder.mul(panel.index, index(_PANEL))
         for row, line in zip(tile, totals, strict=True):
-            scale = repeated(builder.fmul(builder.load(address(steps, ir.FloatType(), row)), step))
-            source = address(start, floats, builder.select(one_start, index(0), row), column)
+            scale = _repeated(builder, builder.fmul(builder.load(address(steps, ir.FloatType(), row)), step))
+            source = address(start, _FLOATS, builder.select(one_start, index(0), row), column)
             for n, total in enumerate(line):
-                scaled = builder.fmul(builder.sitofp(builder.load(total), floats), scale, flags=["contract"])
+                scaled = builder.fmul(builder.sitofp(builder.load(total), _FLOATS), scale, flags=["contract"])
                 result = builder.fadd(scaled, load(source, index(n)), flags=["contract"])
-                builder.store(result, builder.gep(address(out, floats, row, column), [index(n)]), align=4)
+                builder.store(result, builder.gep(address(out, _FLOATS, row, column), [index(n)]), align=4)
 
 
 _ARGUMENTS = (

@@ -3,6 +3,7 @@
 They halve a first run, and take a third of a second off every other.
 """
 
+import gc
 import hashlib
 import logging
 import os
@@ -12,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from llvmlite import binding
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
@@ -44,6 +46,36 @@ class StageCode(JITCodeLibrary):  # type: ignore[misc]
 class StageCompiler(Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
         super().__init__(typing, target, StageCode(target.codegen(), "stage"), *rest)
+
+
+class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
+    """Optimised in one pass. Numba's other two are for reference counts, which kernels do not have."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        # Our loops are short: copies of their bodies would take longer to compile, and run no faster.
+        tuning.loop_interleaving = tuning.loop_unrolling = False
+        passes = binding.create_pass_builder(self.codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _library: None, *rest: Any) -> None:
+        super().__init__(typing, target, code := _KernelCode(target.codegen(), "kernel"), *rest)
+        code.enable_object_caching()
+
+    def compile_extra(self, function: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()  # it would search the compiler's many objects again and again
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class MachineCode(NullCache):  # type: ignore[misc]

@@ -17,19 +17,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _TESTED = numba.__version__.startswith("0.68.")
 # Full fastmath would break comparisons with NaN.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_KERNEL_OPTIONS: dict[str, Any] = {"nogil": True}
 _STAGE_OPTIONS: dict[str, Any] = {"forceinline": True}
 if _TESTED:
     from . import internals
 
     _OPTIONS |= {"no_cfunc_wrapper": True, "_nrt": False}  # without the runtime, a view costs no reference count
+    _KERNEL_OPTIONS |= {"pipeline_class": internals.KernelCompiler}
     _STAGE_OPTIONS |= {"no_cpython_wrapper": True, "pipeline_class": internals.StageCompiler}
 
-WIDE_REGISTERS = "+avx512bw" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+FEATURES = (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten()).split(",")
+WIDE_REGISTERS = "+avx512bw" in FEATURES
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached, and free of the GIL."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(**_KERNEL_OPTIONS, **_OPTIONS)(function)
     if _TESTED:
         dispatcher._cache = internals.MachineCode(f"{function.__module__}.{function.__name__}")
     elif folder := cache_folder():

@@ -11,6 +11,8 @@ from ..kernels.frames import cut_frames, measure_power, overlap_add
 
 # A frame under -200 dBFS is silence. Below this, float32 ratios of powers would lose their range.
 _SILENT_POWER = 1e-19
+# NumPy transforms this many rows at once, and any left over singly, which on Arm rounds differently.
+_FFT_ROWS = 4
 
 
 @cache
@@ -78,13 +80,14 @@ class Analysis:
 
     def __call__(self, samples: Array) -> Array:
         samples = np.concatenate((self._waiting, samples), dtype=np.float32)
-        frames = np.zeros(((len(samples) - self._shared) // self._hop, self._size), np.float32)
-        self._waiting = samples[len(frames) * self._hop :]
-        if not len(frames):  # common in a live stream, where even an empty FFT's time counts
+        count = (len(samples) - self._shared) // self._hop
+        self._waiting = samples[count * self._hop :]
+        if not count:  # common in a live stream, where even an empty FFT's time counts
             return np.empty((0, self._size // 2 + 1), np.complex64)
-        cut_frames(samples, self._window, self._hop, frames)
+        frames = np.zeros((count + -count % _FFT_ROWS, self._size), np.float32)
+        cut_frames(samples, self._window, self._hop, frames[:count])
         # NumPy's default scaling takes a float64 path, at twice the time.
-        return np.fft.rfft(frames, norm="ortho")
+        return np.fft.rfft(frames, norm="ortho")[:count]
 
 
 class Synthesis:
@@ -99,7 +102,8 @@ class Synthesis:
         finished = len(spectra) * self._hop
         samples = np.zeros(finished + len(self._unfinished), np.float32)
         samples[: len(self._unfinished)] = self._unfinished
-        overlap_add(np.fft.irfft(spectra, norm="ortho"), self._window, self._hop, samples)
+        padded = np.concatenate((spectra, np.zeros((-len(spectra) % _FFT_ROWS, spectra.shape[1]), spectra.dtype)))
+        overlap_add(np.fft.irfft(padded, norm="ortho")[: len(spectra)], self._window, self._hop, samples)
         self._unfinished = samples[finished:]
         return samples[:finished]
 

@@ -80,13 +80,13 @@ def _solve(count: int, room: Room) -> None:
 def rebuild(clipped: Array, places: Array, room: Room, frame: Array) -> None:
     """`frame` starts as a copy of `clipped`, and gets new samples at the `places`."""
     order = len(room.model) - 1
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         _fit(frame, room)
         count = 0
         for at in places:
             low, high = max(at - order, 0), min(at + order + 1, len(frame))
             slope = _dot(room.curvature[order + low - at :], frame[low:], high - low)
-            if frame[at] != clipped[at] or slope * clipped[at] < 0:  # or else its bound holds it
+            if not done or frame[at] != clipped[at] or slope * clipped[at] < 0:  # or else its bound holds it
                 room.free[count], room.step[count] = at, slope
                 count += 1
         _solve(count, room)

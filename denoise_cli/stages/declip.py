@@ -71,4 +71,4 @@ class Declip:
                 added[span] += (frame - given) * self._room.window**2
         self._last_hop, self._added = samples[-hop:], added[-hop:]
         skipped, self._to_skip = self._to_skip, 0
-        return (samples + added[:, None].astype(samples.dtype))[skipped:-hop]
+        return np.asarray(samples + added[:, None].astype(samples.dtype))[skipped:-hop]

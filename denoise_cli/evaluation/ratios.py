@@ -69,17 +69,52 @@ def bss_eval(clean: Signal, test: Signal, noisy: Signal | None = None) -> Bss:
     if len(clean) < 2 * _TAPS:
         raise Unscorable(f"shorter than {2 * _TAPS} samples")
     r = _correlations(clean, test, noisy)
-    sources = range(len(r) if r[-1, len(r) - 1, 0] > 0 else 1)
-    gram = np.block([[linalg.toeplitz(r[i, j], r[j, i]) for j in sources] for i in sources])
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-13  # band-limited audio makes it singular
-    try:
-        lower = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
-    except linalg.LinAlgError:
-        raise Unscorable("the reference is too narrow in band, or the noise is a copy of it") from None
-    parts = linalg.solve_triangular(lower, r[: len(sources), -1].ravel(), lower=True, check_finite=False) ** 2
-    target, interference, whole = parts[:_TAPS].sum(), parts[_TAPS:].sum(), energy(test)
-    if len(sources) == 1:
+    whole, speech = energy(test), _factor(linalg.toeplitz(_loaded(r[0, 0])))
+    parts = _solve(speech, r[0, -1])
+    target = float(parts @ parts)
+    if len(r) == 1 or not r[1, 1, 0] > 0:
         return Bss(decibels(target, whole - target), None, None)
-    return Bss(
-        decibels(target, whole - target), decibels(target, interference), decibels(parts.sum(), whole - parts.sum())
-    )
+    cross = linalg.toeplitz(r[0, 1], r[1, 0])
+    try:
+        noise = _factor(_apart_from_speech(_loaded(r[1, 1]), speech, cross))
+    except Unscorable:  # where a band is empty to the last bit, rounding defeats that short way
+        explained = _solve(speech, cross)
+        noise = _factor(linalg.toeplitz(_loaded(r[1, 1])) - explained.T @ explained)
+    parts = _solve(noise, r[1, -1] - _solve(speech, parts, "T") @ cross)
+    interference = float(parts @ parts)
+    both = target + interference
+    return Bss(decibels(target, whole - target), decibels(target, interference), decibels(both, whole - both))
+
+
+def _loaded(autocorrelation: Array) -> Array:
+    """Band-limited audio would make its matrix singular."""
+    return np.concatenate((autocorrelation[:1] * (1 + 1e-13), autocorrelation[1:]))
+
+
+def _factor(gram: Array) -> Array:
+    """Cholesky's L, from the upper triangle."""
+    lower: Array
+    lower, failed = linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True, clean=False)
+    if failed:
+        raise Unscorable("the reference is too narrow in band, or the noise is a copy of it")
+    return lower
+
+
+def _solve(lower: Array, values: Array, transposed: str = "N") -> Array:
+    solved: Array = linalg.solve_triangular(lower, values, transposed, lower=True, check_finite=False)
+    return solved
+
+
+def _apart_from_speech(autocorrelation: Array, speech: Array, cross: Array) -> Array:
+    """The upper triangle of S = C − Bᵀ A⁻¹ B: the noise's Gram matrix C, less what the speech explains.
+
+    A = L Lᵀ, B and C are Toeplitz, so each row follows from the one above, in n² steps and not n³:
+    S[i+1, j+1] = S[i, j] + pᵢ pⱼ − qᵢ₊₁ qⱼ₊₁, where p is the last row of L⁻¹ times B, and q that row reversed times B.
+    """
+    last = _solve(speech, np.eye(1, _TAPS, _TAPS - 1)[0], "T")
+    p, q = (last @ cross)[:-1], (last[::-1].copy() @ cross)[1:]
+    gram: Array = np.pad([p, q], ((0, 0), (1, 0))).T @ np.pad([p, -q], ((0, 0), (1, 0)))
+    gram[0] = autocorrelation - _solve(speech, _solve(speech, cross[:, 0]), "T") @ cross
+    for row in range(1, _TAPS):
+        gram[row, row:] += gram[row - 1, row - 1 : -1]
+    return gram

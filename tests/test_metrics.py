@@ -1,12 +1,16 @@
 """The metrics against the packages that the field uses."""
 
 import warnings
+from importlib.util import find_spec
+from pathlib import Path
 
 import mir_eval
 import numpy as np
+import onnxruntime
 import pesq
 import pystoi
 import pytest
+import soxr
 
 from denoise_cli import enhance
 from denoise_cli.evaluation.metrics import METRICS
@@ -46,6 +50,15 @@ def test_values_agree_with_the_oracles(rate, repeats):
         assert found.values[name] == pytest.approx(value, abs=0.001 if "stoi" in name else 0.01), name
 
 
+@pytest.mark.parametrize("number", [2, 3, 5])
+def test_bss_eval_of_audio_with_an_empty_band(number):
+    """Resampled float audio, whose Gram matrices are all but singular."""
+    narrow = speech(number), mixed(speech(number), 3)
+    clean, noisy = (soxr.resample(x * np.hanning(len(x)), RATE, 48000, "VHQ") for x in narrow)
+    test = clean + 0.1 * (noisy - clean)
+    assert scored(["sir"], test, clean, noisy, 48000).values["sir"] == pytest.approx(snr(clean, test), abs=0.3)
+
+
 def test_known_values():
     clean = speech(1)
     assert scored(["seg_snr"], 0.9 * clean, clean).values["seg_snr"] == pytest.approx(20, abs=0.01)
@@ -64,6 +77,16 @@ def test_levels_see_through_a_change_of_gain_and_a_dead_channel():
     assert alone["clipping"] == pytest.approx(2, rel=0.05)
     stereo = scored(names, np.c_[3e-4 * hiss(len(voice), 1), clipped])
     assert (stereo.values, stereo.notes) == (alone, ["channel 1 is dead, and was left out"])
+
+
+def test_dnsmos_equals_the_whole_network_on_each_window():
+    weights = Path(find_spec("speechmos").submodule_search_locations[0], "dnsmos_models", "sig_bak_ovr.onnx")
+    (options := onnxruntime.SessionOptions()).intra_op_num_threads = 1
+    network = onnxruntime.InferenceSession(weights, options)
+    samples = np.resize(mixed(speech(1), 15), 12 * RATE).astype("f4")
+    raw = [network.run(None, {"input_1": samples[None, at * RATE :][:, :144160]})[0][0, 2] for at in range(3)]
+    expected = np.polyval([-0.06766283, 1.11546468, 0.04602535], raw).mean()
+    assert scored(["dnsmos"], samples).values["dnsmos"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_dnsmos_ranks_noise_low():

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
-import soxr
 
 from ..arrays import Array
 from .scoring import Trio, comparable
-from .signals import floats, frame_energies
+from .signals import at_rate, floats, frame_energies
 
 EXCERPT_SECONDS = 8
 _NARROW_RATE, _WIDE_RATE = 16000, 32000
@@ -44,7 +43,7 @@ def excerpt(trio: Trio) -> Excerpt:
             versions["reference"] = floats(found.reference[span])
     rate = _NARROW_RATE if found.rate <= _NARROW_RATE else _WIDE_RATE
     peak = max(1, *(np.abs(each).max() for each in versions.values()))
-    return Excerpt(start, rate, {role: soxr.resample(each / peak, found.rate, rate) for role, each in versions.items()})
+    return Excerpt(start, rate, {role: at_rate(each / peak, found.rate, rate) for role, each in versions.items()})
 
 
 def as_mp3(samples: Array, rate: int) -> bytes:

@@ -6,7 +6,9 @@ from functools import cached_property
 from importlib.util import find_spec
 
 from ..errors import UsageError, missing_extra, unknown
-from . import levels, opinion, ratios
+from . import levels, ratios
+from .dnsmos import dnsmos
+from .pesq import pesq, raw_pesq
 from .signals import Signal, Unscorable, energy
 
 
@@ -57,7 +59,7 @@ class Signals:
 
     @cached_property
     def narrow_pesq(self) -> float:
-        return opinion.pesq(self.clean, self.sound, self.rate, wide=False)
+        return pesq(self.clean, self.sound, self.rate, wide=False)
 
     @cached_property
     def levels(self) -> tuple[float, float]:
@@ -84,17 +86,17 @@ METRICS = {
     "sar": Metric("SAR (BSS Eval v3), dB", lambda s: s.against_noise(s.bss.sar), "noisy"),
     "stoi": Metric("STOI", lambda s: s.stoi[0], digits=3),
     "estoi": Metric("ESTOI (extended)", lambda s: s.stoi[1], digits=3),
-    "pesq_wb": Metric("PESQ wide-band (P.862.2)", lambda s: opinion.pesq(s.clean, s.sound, s.rate, True), extra="pesq"),
+    "pesq_wb": Metric("PESQ wide-band (P.862.2)", lambda s: pesq(s.clean, s.sound, s.rate, True), extra="pesq"),
     "pesq_nb": Metric("PESQ narrow-band (P.862.1)", lambda s: s.narrow_pesq, extra="pesq"),
-    "pesq_raw": Metric("PESQ raw (P.862)", lambda s: opinion.raw_pesq(s.narrow_pesq), extra="pesq"),
-    "dnsmos": Metric("DNSMOS overall (P.835)", lambda s: opinion.dnsmos(s.sound, s.rate), "nothing", "dnsmos"),
+    "pesq_raw": Metric("PESQ raw (P.862)", lambda s: raw_pesq(s.narrow_pesq), extra="pesq"),
+    "dnsmos": Metric("DNSMOS overall (P.835)", lambda s: dnsmos(s.sound, s.rate), "nothing", "dnsmos"),
     "noise_floor": Metric("Noise floor, dBFS", lambda s: s.levels[0], "nothing", digits=1, higher_is_better=False),
     "speech_level": Metric("Speech level, dBFS", lambda s: s.levels[1], "nothing", digits=1),
     "clipping": Metric(
         "Clipped samples, %", lambda s: 100 * s.clipped_share, "nothing", digits=3, higher_is_better=False
     ),
 }
-_MODULES = {"pesq": ("pesq",), "dnsmos": ("speechmos", "onnxruntime")}
+_MODULES = {"pesq": ("pesq",), "dnsmos": ("speechmos", "onnx", "onnxruntime")}
 
 
 def _installed(metric: Metric) -> bool:

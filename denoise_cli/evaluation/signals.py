@@ -81,6 +81,11 @@ def floats(signal: Signal) -> Array:
     return np.asarray(signal, np.float64)
 
 
+def at_rate(signal: Signal, rate: int, wanted: int) -> Array:
+    converted: Array = floats(signal) if rate == wanted else soxr.resample(floats(signal), rate, wanted)
+    return converted
+
+
 def chunks(*signals: Signal, size: int = CHUNK) -> Iterator[list[Array]]:
     for at in range(0, len(signals[0]), size):
         yield [floats(signal[at : at + size]) for signal in signals]

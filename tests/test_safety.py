@@ -1,0 +1,164 @@
+"""No command replaces an input, exposes a private recording, or ends in a traceback over its own output."""
+
+import os
+import subprocess
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from denoise_cli import DenoiseError
+from denoise_cli.audio.clashes import check_distinct
+from denoise_cli.audio.safe_write import whole_file
+from denoise_cli.cli import app
+from denoise_cli.errors import UsageError
+
+from .helpers import FAST, SHELL_ENV, denoise, tree, write
+
+
+def contents():
+    return {name: Path(name).read_bytes() for name in tree(".")}
+
+
+def mode(path):
+    return Path(path).stat().st_mode & 0o777
+
+
+@pytest.fixture
+def usual_umask():
+    own = os.umask(0o022)
+    yield
+    os.umask(own)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "enhance in/a.wav -o in/../in/a.wav",
+        "enhance in/a.wav -o soft.wav",
+        "enhance in/a.wav -o hard.wav",
+        "enhance in -o linked",
+        "enhance in/a.wav --residual in/a.wav",
+        "enhance other/a.wav --noise in/a.wav -o in/a.wav",
+        "enhance in other -o out",
+        "enhance in/a.wav -o x.wav --residual x.wav",
+        "enhance in/a.wav in/a.enhanced.wav",
+        "enhance in -o in/clean",
+        "enhance in -o in/.hidden",
+        "enhance in -o new --residual linked/clean",
+        "enhance in -o new --plot in",
+        "enhance tree -o other",
+        "mix in --noise other -o in/.hidden",
+        "mix in/a.wav --noise in -o in",
+        "evaluate in --csv in/a.png",
+        "evaluate other --ref in/clean --html in/clean/unused.wav",
+        "train-dict --nmf in -o in/a.png",
+    ],
+)
+def test_clashes_are_caught_before_work(arguments):
+    for name in "a", "a.enhanced", "clean/a", "clean/unused", ".hidden/a", ".hidden/clean/a", "../other/a", "../tree/a":
+        write(os.path.normpath(f"in/{name}.wav"))
+    Path("in/a.png").write_text("a photograph")
+    Path("soft.wav").symlink_to("in/a.wav")
+    Path("hard.wav").hardlink_to("in/a.wav")
+    Path("linked").symlink_to("in")
+    Path("tree/more").symlink_to("../other")
+    before = contents()
+    with pytest.raises(UsageError, match=r"never overwritten|both be written"):
+        app([*arguments.split(), "--overwrite"], standalone_mode=False)
+    assert contents() == before
+
+
+def test_a_file_on_standard_input_is_an_input_too():
+    with open(write("a.wav")) as stdin:
+        done = denoise("enhance", "-", "-o", "a.wav", "--overwrite", *FAST, code=2, stdin=stdin)
+    assert "never overwritten" in done.stderr
+
+
+@pytest.mark.parametrize("names", [("A.wav", "a.wav"), ("X/a.wav", "x/a.wav"), ("é.wav", "e\u0301.wav")])
+def test_names_that_only_some_disks_tell_apart(names, monkeypatch):
+    def exists_when_folded(path):
+        def folded(each):
+            return unicodedata.normalize("NFC", str(each.absolute())).casefold()
+
+        return folded(path) in map(folded, Path().rglob("*"))
+
+    outputs = [(Path("out", name), name) for name in names]
+    if not Path(str(Path.cwd()).upper()).exists():
+        check_distinct(outputs)
+    monkeypatch.setattr(Path, "exists", exists_when_folded)
+    with pytest.raises(DenoiseError, match="does not tell their names apart"):
+        check_distinct(outputs)
+    assert not os.listdir()
+
+
+def test_a_device_is_not_replaced():
+    os.mkfifo("fifo.wav")
+    done = denoise("enhance", write("a.wav"), "-o", "fifo.wav", "--overwrite", *FAST, code=1)
+    assert "not a regular file" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("folder", "source", "expected"),
+    [(0o755, 0o644, 0o644), (0o755, 0o777, 0o644), (0o755, 0o640, 0o640), (0o755, 0o400, 0o600), (0o700, 0o644, 0o600)],
+)
+def test_an_output_is_never_more_open_than_its_source(usual_umask, folder, source, expected):
+    write("in/a.wav").chmod(source)
+    Path("in").chmod(folder)
+    with whole_file(Path("out"), False, [Path("in/a.wav")]) as file:
+        assert mode(file.name) == expected
+    assert mode("out") == expected
+
+
+def test_another_group_gains_nothing(usual_umask):
+    write("a.wav").chmod(0o640)
+    others = {1} if os.geteuid() == 0 else set(os.getgroups())
+    if not (others := others - {os.stat("a.wav").st_gid}):
+        pytest.skip("needs a second group")
+    os.chown("a.wav", -1, others.pop())
+    with whole_file(Path("out"), False, [Path("a.wav")]):
+        pass
+    assert mode("out") == 0o600
+
+
+def test_every_command_keeps_a_recording_private(usual_umask):
+    write("a.wav").chmod(0o600)
+    write("open.wav")
+    denoise("enhance", "a.wav", *FAST, "-o", "out/a.flac", "--residual", "out/rest.wav", "--plot", "out/a.png")
+    with open("a.wav") as stdin:
+        denoise("enhance", "-", *FAST, "-o", "out/piped.wav", stdin=stdin)
+    denoise("mix", "a.wav", "--noise", "open.wav", "--snr", 5, "-o", "out")
+    denoise("evaluate", "open.wav", "--ref", "a.wav", "--metrics", "snr", "--csv", "out/a.csv", "--html", "out/a.html")
+    denoise("train-dict", "--exemplar", "a.wav", "--atoms", 8, "-o", "out/a.npz")
+    denoise("info", "out/a.npz", "--plot", "out/atoms.png")
+    assert {name: mode(f"out/{name}") for name in tree("out")} == dict.fromkeys(tree("out"), 0o600)
+    assert len(tree("out")) == 10
+
+
+def test_content_is_on_the_disk_before_it_has_its_name(monkeypatch):
+    flushed = []
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.append((os.fstat(file).st_size, os.path.exists("out"))))
+    with whole_file(Path("out"), False, []) as file:
+        file.write(b"12345")
+    assert flushed == [(5, False)]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("command", "code", "said"),
+    [
+        ("denoise enhance 日本.wav -m mmse --json >/dev/full", 1, "No space left"),
+        ("denoise evaluate 日本.wav --metrics clipping --require 'clipping>1' >/dev/full", 3, "No space left"),
+        ("denoise info >/dev/full", 1, "No space left"),
+        ("denoise --help >/dev/full", 1, "No space left"),
+        ("denoise enhance 日本.wav -m mmse <&- >&- 2>/dev/full && test -s 日本.enhanced.wav", 0, ""),
+        ("PYTHONIOENCODING=cp1252 denoise evaluate 日本.wav --metrics clipping >&2", 0, r"\u65e5\u672c.wav"),
+        ("PYTHONIOENCODING=ascii denoise evaluate . --metrics clipping >&2", 0, "1 file"),
+    ],
+)
+def test_a_stream_that_cannot_take_the_text(command, code, said):
+    write("日本.wav")
+    done = subprocess.run(command, shell=True, env=SHELL_ENV, capture_output=True, text=True, errors="replace")
+    assert (done.returncode, said in done.stderr) == (code, True), done.stderr
+    assert "Traceback" not in done.stderr
+    assert "Exception" not in done.stderr

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array
 from .frames import NEIGHBOURS
 from .jit import kernel
+from .linear import copy
 from .scalar import ONE, ZERO, f32, larger, smaller
 
 # A voice this far under another channel's is crosstalk between microphones, not a place in a stereo image.
@@ -47,27 +48,38 @@ def follow_coherence(speech: Array, memory: float, cross: Array, energy: Array, 
 
 @kernel
 def share_filters(power: Array, filters: Array, ties: Array, room: Array, shared: Array) -> None:
-    """The filter nearest to what tied channels ask for: their mean, weighted by power."""
+    """The filter nearest to what tied channels ask for: their mean, weighted by power.
+
+    `filters` and `shared` are seen as floats, with `room.shape[1]` to the gains.
+    """
     channels, frames, bins = power.shape
-    tapped = (filters.shape[2] - bins) // NEIGHBOURS
+    floats = room.shape[1]
+    parts, tapped = floats // bins, (filters.shape[2] - floats) // NEIGHBOURS
     for t in range(frames):
         for c in range(channels):
-            out, scale, share, tied = shared[c, t], room[0], room[1], 0
+            out, scale, share, tied, repeated = shared[c, t], room[0], room[1], 0, c > 0
+            for d in range(channels):
+                tied += ties[t, c, d] > 0
+                repeated = repeated and ties[t, c, d] == ties[t, c - 1, d]
+            if tied == 1 or repeated:
+                same = shared[c - 1, t] if repeated else filters[c, t]
+                copy(same, out)
+                continue
             for k in range(bins):
                 scale[k] = f32(1e-35)
+            for i in range(len(out)):
+                out[i] = ZERO
             for d in range(channels):
                 if ties[t, c, d] > 0:
-                    tied += 1
                     for k in range(bins):
                         scale[k] += ties[t, c, d] * power[d, t, k]
-            for k in range(len(out)):
-                out[k] = filters[c, t, k] if tied == 1 else 0
-            for d in range(channels if tied > 1 else 0):
-                if ties[t, c, d] > 0:
+            for d in range(channels):
+                tie, own, weights = ties[t, c, d], filters[d, t], power[d, t]
+                if tie > 0:
                     for k in range(bins):
-                        share[k] = ties[t, c, d] * power[d, t, k] / scale[k]
-                        out[k] += share[k] * filters[d, t, k]
-                    for n in range(NEIGHBOURS):
-                        taps, into = filters[d, t, bins + n * tapped :], out[bins + n * tapped :]
-                        for k in range(tapped):
-                            into[k] += share[k] * taps[k]
+                        share[parts * k] = share[parts * k + parts - 1] = tie * weights[k] / scale[k]
+                    for n in range(1 + NEIGHBOURS):
+                        start, length = (floats + (n - 1) * tapped, tapped) if n else (0, floats)
+                        part, into = own[start:], out[start:]
+                        for i in range(length):
+                            into[i] += share[i] * part[i]

@@ -11,6 +11,7 @@ from ..arrays import Array
 from .frames import NEIGHBOURS
 from .integer import ROW_STEP, Layer, Rows, product, quantise
 from .jit import kernel, stage
+from .linear import total
 from .scalar import HALF, ONE, TWO, ZERO, Real, exp, f32, log, sigmoid
 
 LOW_BINS, TOP_BANDS, BAND_BINS = 256, 64, 8  # single bins up to 8 kHz, then bands up to 24 kHz
@@ -44,12 +45,8 @@ class Room(NamedTuple):
     mixed: Array
     state: Array
     frame: Array  # one spectrum up to 24 kHz, as floats
+    sizes: Array  # three rows of a value for each of its bins
     phasors: Array  # real and imaginary × frames × bins, with zeros before and after the frames, and below the bins
-
-
-@stage
-def _sizes(power: Real) -> tuple[Real, Real]:
-    return log(power + f32(1e-7)) * f32(1 / 6) + f32(0.8), TWO * exp(f32(0.15) * log(power + f32(1e-12))) - ONE
 
 
 @kernel
@@ -59,31 +56,40 @@ def describe(spectra: Array, scales: Array, room: Room, features: Array) -> None
     A band has only its size. `spectra` is seen as floats.
     """
     frames, phasors, frame = len(spectra), room.phasors, room.frame
+    power, logarithm, root = room.sizes[0], room.sizes[1], room.sizes[2]
     for t in range(frames):
-        for i in range(len(frame)):
-            frame[i] = spectra[t, i] * scales[t] if i < spectra.shape[1] else ZERO
-        row, real, imaginary = features[t, EDGE * BIN_FEATURES :], phasors[0, t + 1, 1:], phasors[1, t + 1, 1:]
+        known, scale, spectrum = min(spectra.shape[1], len(frame)), scales[t], spectra[t]
+        for i in range(known):
+            frame[i] = spectrum[i] * scale
+        missing, real, imaginary = frame[known:], phasors[0, t + 1, 1:], phasors[1, t + 1, 1:]
+        for i in range(len(missing)):
+            missing[i] = ZERO
+        for k in range(LOW_BINS + TOP_BANDS * BAND_BINS):
+            power[k] = frame[2 * k] * frame[2 * k] + frame[2 * k + 1] * frame[2 * k + 1]
         for k in range(LOW_BINS):
-            x, y = frame[2 * k], frame[2 * k + 1]
-            shrink = ONE / np.sqrt(x * x + y * y + f32(1e-7))
-            real[k], imaginary[k] = x * shrink, y * shrink
-            row[BIN_FEATURES * k], row[BIN_FEATURES * k + 1] = _sizes(x * x + y * y)
-        row = features[t, TOP_FEATURES + EDGE * BAND_FEATURES :]
+            shrink = ONE / np.sqrt(power[k] + f32(1e-7))
+            real[k], imaginary[k] = frame[2 * k] * shrink, frame[2 * k + 1] * shrink
         for b in range(TOP_BANDS):
-            power = ZERO
-            for i in range(2 * BAND_BINS):
-                power += frame[2 * (LOW_BINS + b * BAND_BINS) + i] ** 2
-            row[BAND_FEATURES * b], row[BAND_FEATURES * b + 1] = _sizes(power * f32(1 / BAND_BINS))
+            power[LOW_BINS + b] = total(power[LOW_BINS + b * BAND_BINS :][:BAND_BINS]) * f32(1 / BAND_BINS)
+        for k in range(LOW_BINS + TOP_BANDS):
+            logarithm[k] = log(power[k] + f32(1e-7)) * f32(1 / 6) + f32(0.8)
+            root[k] = TWO * exp(f32(0.15) * log(power[k] + f32(1e-12))) - ONE
+        bins, bands = features[t, EDGE * BIN_FEATURES :], features[t, TOP_FEATURES + EDGE * BAND_FEATURES :]
+        for k in range(LOW_BINS):
+            bins[BIN_FEATURES * k], bins[BIN_FEATURES * k + 1] = logarithm[k], root[k]
+        for b in range(TOP_BANDS):
+            bands[BAND_FEATURES * b], bands[BAND_FEATURES * b + 1] = logarithm[LOW_BINS + b], root[LOW_BINS + b]
     for k in range(LOW_BINS + 1):
         phasors[0, frames + 1, k] = phasors[1, frames + 1, k] = ZERO
     for t in range(frames):
-        x, y = phasors[0, t + 1, 1:], phasors[1, t + 1, 1:]
+        x, y, along, across = phasors[0, t + 1, 1:], phasors[1, t + 1, 1:], room.sizes[0], room.sizes[1]
         for n, (when, shift) in enumerate(((t, 1), (t + 2, 1), (t + 1, 0))):
             u, v = phasors[0, when, shift:], phasors[1, when, shift:]
-            row = features[t, EDGE * BIN_FEATURES + 2 + 2 * n :]
             for k in range(LOW_BINS):
-                row[BIN_FEATURES * k] = HALF * (x[k] * u[k] + y[k] * v[k])
-                row[BIN_FEATURES * k + 1] = HALF * (y[k] * u[k] - x[k] * v[k])
+                along[k], across[k] = HALF * (x[k] * u[k] + y[k] * v[k]), HALF * (y[k] * u[k] - x[k] * v[k])
+            turns = features[t, EDGE * BIN_FEATURES + 2 + 2 * n :]
+            for k in range(LOW_BINS):
+                turns[BIN_FEATURES * k], turns[BIN_FEATURES * k + 1] = along[k], across[k]
 
 
 @stage

@@ -50,6 +50,7 @@ class _Workspace(threading.local):
             mixed=zeros(frames, 2 * STATE),
             state=zeros(STATE),
             frame=zeros(2 * (LOW_BINS + TOP_BANDS * BAND_BINS)),
+            sizes=zeros(3, LOW_BINS + TOP_BANDS * BAND_BINS),
             phasors=zeros(2, frames, LOW_BINS + 1),
         )
 

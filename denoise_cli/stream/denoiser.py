@@ -14,6 +14,8 @@ from .opening import Opening
 from .options import Options
 from .pauses import Pausing
 
+_STEP = 1 << 17  # samples filtered at a time, which bounds the working memory
+
 
 class Denoiser:
     """Takes blocks of (samples, channels), and returns the samples whose frames all channels have answered."""
@@ -56,16 +58,17 @@ class Denoiser:
     def _advance(self, block: Array, last: bool) -> Array:
         self._held.add(block)
         ready = min(self._spread(lambda channel, column: channel.analyse(column, last), self._channels, block.T))
-        done = self._held.take(ready * self._hop)
-        if not ready:
-            return done
-        spectra, filters = zip(*(channel.take(ready) for channel in self._channels), strict=True)
-        shared = self._link(spectra, filters) if self._link else filters
-        list(
-            self._spread(
-                lambda channel, *work: channel.subtract(*work, self._depth), self._channels, spectra, shared, done.T
-            )
-        )
+        done, step = self._held.take(ready * self._hop), _STEP // self._hop * self._hop
+        for at in range(0, len(done), step):
+            self._filter(done[at : at + step])
         skipped = min(self._to_skip, len(done))
         self._to_skip -= skipped
         return done[skipped:]
+
+    def _filter(self, samples: Array) -> None:
+        def subtract(channel: Channel, spectra: Array, filters: Array, column: Array) -> None:
+            channel.subtract(spectra, filters, column, self._depth)
+
+        spectra, filters = zip(*(channel.take(len(samples) // self._hop) for channel in self._channels), strict=True)
+        shared = self._link(spectra, filters) if self._link else filters
+        list(self._spread(subtract, self._channels, spectra, shared, samples.T))

@@ -35,5 +35,6 @@ class Link:
                 return filters
         own = np.stack(filters)
         shared, power = np.empty_like(own), np.stack([power_of(each) for each in spectra])
-        share_filters(power, own, ties, np.empty((2, bins), np.float32), shared)
+        room = np.empty((2, bins * own.itemsize // 4), np.float32)
+        share_filters(power, own.view(np.float32), ties, room, shared.view(np.float32))
         return list(shared)

@@ -41,7 +41,7 @@ studio: $(VENV)/.train
 
 bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,speed)
-	$(call MEASURE,stages)
+	$(call MEASURE,costs)
 	$(call MEASURE,solvers)
 	$(call MEASURE,scale)
 	$(call MEASURE,quality)

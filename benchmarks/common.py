@@ -57,15 +57,13 @@ class Bench:
         return target
 
     def scores(
-        self, test: Path, clean: Path, metrics: str, noisy: Path | None = None, every: int = 1
+        self, test: Path, clean: Path | None, metrics: str, noisy: Path | None = None, every: int = 1
     ) -> dict[str, dict[str, float]]:
         """Each file's scores, by its stem."""
         stored = self.work / "scores" / f"{test.parent.name}-{test.name}-{metrics}.json"
         if not stored.exists():
-            mixtures = ["--noisy", noisy] if noisy else []
-            found = denoise(
-                "evaluate", *sorted(test.iterdir())[::every], "--ref", clean, *mixtures, "--metrics", metrics, "--json"
-            )
+            others = [word for pair in (("--ref", clean), ("--noisy", noisy)) if pair[1] for word in pair]
+            found = denoise("evaluate", *sorted(test.iterdir())[::every], *others, "--metrics", metrics, "--json")
             stored.parent.mkdir(exist_ok=True)
             stored.write_text(found)
         return {Path(each["file"]).stem: each for each in json.loads(stored.read_text())["systems"][0]["files"]}

@@ -1,4 +1,4 @@
-"""Every method and peer on the test sets, and what nmf-net does to clean speech and learns from a sample."""
+"""Every method and peer on the test sets, and what ours do to clean speech and learn from a sample."""
 
 from pathlib import Path
 
@@ -11,20 +11,21 @@ from denoise_cli.methods import METHODS
 
 from .common import PEERS, Bench, arguments, mean, table
 
-PESQ = {"voicebank": "pesq_wb", "dns": "pesq_wb", "noizeus": "pesq_nb"}
+PESQ = {"voicebank": "pesq_wb", "dns": "pesq_wb", "noizeus": "pesq_nb", "voicebank48": "pesq_wb"}
 SAMPLE_SECONDS = 4
 
 
 def scores(bench: Bench, system: str, name: str) -> str:
     folder = bench.data / "test" / name
-    found = bench.scores(bench.output(system, folder / "noisy"), folder / "clean", f"{PESQ[name]},stoi,si_sdr,snr")
-    return "{:.2f} / {:.3f} / {:.1f} / {:.1f}".format(*(mean(found, m) for m in (PESQ[name], "stoi", "si_sdr", "snr")))
+    metrics = PESQ[name], "stoi", "si_sdr"
+    found = bench.scores(bench.output(system, folder / "noisy"), folder / "clean", ",".join(metrics))
+    return "{:.2f} / {:.3f} / {:.1f}".format(*(mean(found, metric) for metric in metrics))
 
 
 def dnsmos(bench: Bench, system: str, name: str) -> str:
     folder = bench.data / "test" / name
-    output, every = bench.output(system, folder / "noisy"), 6 if name == "voicebank" else 1
-    return f"{mean(bench.scores(output, folder / 'clean', 'dnsmos', every=every), 'dnsmos'):.2f}"
+    output = bench.output(system, folder if name == "real" else folder / "noisy")
+    return f"{mean(bench.scores(output, None, 'dnsmos', every=6 if name == 'voicebank' else 1), 'dnsmos'):.2f}"
 
 
 def harm(bench: Bench, system: str, name: str) -> str:
@@ -48,22 +49,22 @@ def teaching(folder: Path, method: str) -> list[str]:
 def main() -> None:
     bench = arguments(__doc__)
     systems = bench.wanted(["noisy", *METHODS, "nmf-online --preset paper", "mt-bcs --preset paper", *PEERS])
-    ours = bench.wanted(["nmf-net", "nmf-online", "mt-bcs"])
+    ours = bench.wanted(["studio", "nmf-net", "nmf-online", "mt-bcs"])
     for title, measure, rows, names in (
-        ("PESQ / STOI / SI-SDR / SNR", scores, systems, list(PESQ)),
-        ("SNR of denoised clean speech: mean (worst file)", harm, ours, list(PESQ)),
+        ("PESQ / STOI / SI-SDR", scores, systems, list(PESQ)),
+        ("SNR of denoised clean speech: mean (worst file)", harm, ours, list(PESQ)[:3]),
         (
             "DNSMOS; of voicebank, every sixth file",
             dnsmos,
-            bench.wanted(["noisy", "nmf-net", "nmf-online", *PEERS[-2:]]),
-            ["voicebank", "dns"],
+            bench.wanted(["noisy", "studio", "nmf-net", "nmf-online", *PEERS[-2:]]),
+            ["real", "voicebank", "dns", "voicebank48"],
         ),
     ):
         table(title, ["system", *names], ([each, *(measure(bench, each, name) for name in names)] for each in rows))
     table(
         f"SNR on dns, with {SAMPLE_SECONDS} s of the noise as a sample",
         ["method", "without", "with", "mean gain", "median", "worst"],
-        ([method, *teaching(bench.data / "test/dns", method)] for method in bench.wanted(["nmf-net", "nmf-online"])),
+        ([method, *teaching(bench.data / "test/dns", method)] for method in ours if method != "mt-bcs"),
     )
 
 

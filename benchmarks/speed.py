@@ -20,10 +20,13 @@ from .common import DENOISE, PEERS, Bench, Command, arguments, fastest, joined, 
 
 RATE = 16000
 SYSTEMS = [*METHODS, "nmf-online --preset paper", "mt-bcs --preset paper", *PEERS]
-# These get a shorter recording, so that the whole run takes minutes.
-SECONDS = dict.fromkeys(["nmf-exemplar", *SYSTEMS[len(METHODS) : -len(PEERS)], "rnnoise", "deepfilternet3"], 60)
-SECONDS |= dict.fromkeys(["mt-bcs", "nmf-sparse", "nmf-semi", "logmmse", "sox", "afftdn"], 600)
-MAIN = ["nmf-net", "nmf-online", "mt-bcs", "omlsa", "mmse", "specsub", "noisereduce", "webrtc"]
+# The slower systems get a shorter recording, so that the whole run takes minutes.
+SECONDS = dict.fromkeys(["nmf-online --preset paper", "mt-bcs --preset paper", "rnnoise", "deepfilternet3"], 60)
+SECONDS |= dict.fromkeys(["studio", "nmf-exemplar", "logmmse"], 180)
+SECONDS |= dict.fromkeys(["mt-bcs", "nmf-sparse", "nmf-semi", "sox", "afftdn", "noisereduce"], 600)
+MAIN = ["studio", "nmf-net", "nmf-online", "mt-bcs", "noisereduce", "webrtc"]
+# Numba then compiles for a processor that has only these.
+AVX2 = ["env", "NUMBA_CPU_NAME=haswell", "NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+bmi,+bmi2,+sse4.2"]
 
 
 def recording(bench: Bench, seconds: float, extension: str = "wav", rate: int = RATE, channels: int = 1) -> Path:
@@ -44,7 +47,8 @@ def clips(bench: Bench, count: int, seconds: float) -> Path:
 
 
 def converter(bench: Bench, system: str, source: Path) -> Callable[[], object]:
-    command = bench.command(system, source, target := bench.work / f"output{source.suffix}")
+    target, narrow = bench.work / f"output{source.suffix}", system.endswith(", AVX2")
+    command = AVX2 * narrow + bench.command(system.removesuffix(", AVX2"), source, target)
 
     def convert() -> float:
         shutil.rmtree(target) if target.is_dir() else target.unlink(missing_ok=True)
@@ -64,6 +68,15 @@ def real_time_factors(bench: Bench, inputs: dict[str, tuple[Path, float]], short
     return {name: (seconds - 3) / (took[name, long] - took[name, short]) for name, (long, seconds) in inputs.items()}
 
 
+def full_band(bench: Bench) -> None:
+    seconds = {"studio": 300, "studio, AVX2": 300, "nmf-net": 600, "nmf-net, AVX2": 600}
+    seconds |= {"rnnoise": 120, "deepfilternet3": 60}
+    inputs = {system: (recording(bench, length, rate=48000), length) for system, length in seconds.items()}
+    found = real_time_factors(bench, inputs, recording(bench, 3, rate=48000))
+    rows = ([name, f"{x:.1f}", f"{x / found['deepfilternet3']:.2f}"] for name, x in found.items())
+    table("A 48 kHz mono WAV file", ["system", "× real time", "× deepfilternet3"], rows)
+
+
 def long_file(bench: Bench) -> None:
     inputs = {system: (recording(bench, SECONDS.get(system, 3600)), SECONDS.get(system, 3600)) for system in SYSTEMS}
     found = real_time_factors(bench, inputs, recording(bench, 3))
@@ -74,10 +87,10 @@ def long_file(bench: Bench) -> None:
 
 def other_inputs(bench: Bench) -> None:
     cases = {
-        "48 kHz stereo": (recording(bench, 180, "wav", 48000, 2), 180, recording(bench, 3, "wav", 48000, 2)),
-        "FLAC": (recording(bench, 600, "flac"), 600, recording(bench, 3, "flac")),
+        "48 kHz stereo": (recording(bench, 120, "wav", 48000, 2), 120, recording(bench, 3, "wav", 48000, 2)),
+        "FLAC": (recording(bench, 300, "flac"), 300, recording(bench, 3, "flac")),
         "MP3": (recording(bench, 300, "mp3"), 300, recording(bench, 3, "mp3")),
-        "1,000 clips of 1.5 s": (clips(bench, 1000, 1.5), 1500, recording(bench, 3)),
+        "300 clips of 1.5 s": (clips(bench, 300, 1.5), 450, recording(bench, 3)),
     }
     found = [
         real_time_factors(bench, dict.fromkeys(MAIN, (long, seconds)), short) for long, seconds, short in cases.values()
@@ -125,7 +138,7 @@ def start_up(bench: Bench) -> None:
             run, [DENOISE, "mix", short, "--noise", short, "-o", bench.work / "mixed", "--overwrite"]
         ),
     }
-    for method in MAIN[:3]:
+    for method in MAIN[:4]:
         work[f"`enhance -m {method}`, a 3 s file"] = converter(bench, method, short)
         work[f"`enhance -m {method}`, the first run"] = partial(
             cold, bench.command(method, short, bench.work / "output.wav")
@@ -136,7 +149,7 @@ def start_up(bench: Bench) -> None:
 def main() -> None:
     bench = arguments(__doc__)
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    parts = {part.__name__: part for part in (long_file, other_inputs, api, start_up)}
+    parts = {part.__name__: part for part in (full_band, long_file, other_inputs, api, start_up)}
     for name in bench.wanted(parts):
         parts[name](bench)
 

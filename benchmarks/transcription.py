@@ -14,8 +14,8 @@ from .common import Bench, arguments, table
 
 MODEL = "openai/whisper-base"
 CASES = {
-    "noisy": ["noisy", "nmf-net", "nmf-net --max-reduction 12", "nmf-net --max-reduction 6"],
-    "clean": ["nmf-net"],
+    "noisy": ["noisy", "studio", "studio --max-reduction 20", "studio --max-reduction 12"],
+    "clean": ["studio"],
 }
 _BATCH = 8
 

@@ -1,6 +1,6 @@
 """The cost of each step for a 16 ms frame, beside its arithmetic floor.
 
-The floor is the step's multiply-adds at the best rate of the matrix product that it uses, on matrices that fit the cache.
+The floor is the step's multiply-adds at the best rate of its matrix product, on matrices that fit the cache.
 """
 
 import cProfile

@@ -6,24 +6,35 @@ import numpy as np
 
 from ..arrays import Array
 from .jit import kernel
-from .scalar import ONE, TINY, ZERO, larger, smaller
+from .scalar import ONE, TINY, ZERO, f32, larger, smaller
 from .tracker import Tracker, track
 
 
 @kernel
 def treble_gains(
-    floor: Tracker, speech: Array, power: Array, power_below: Array, gains_below: Array, s: Any, gains: Array
+    floor: Tracker, rises: Array, power: Array, power_below: Array, gains_below: Array, s: Any, gains: Array
 ) -> None:
-    """A Wiener gain from each band's own floor, held down when the octave below was held down."""
+    """Carry the method's last gains on upwards, fading, so that the noise left has no step in it.
+
+    Where three neighbouring bands rise far over their floor, a Wiener gain keeps the speech in them. It is held down
+    when the method held down its top two octaves, for then the rise is a noise. `rises` is room for each band's power
+    over its floor, and for one more at either end.
+    """
+    bands, below = power.shape[1], power_below.shape[1]
     for t in range(len(power)):
-        passed, present = ZERO, TINY
-        for k in range(power_below.shape[1] // 2, power_below.shape[1]):
+        passed, present, carried = ZERO, TINY, ZERO
+        for k in range(below // 4, below):
             passed += gains_below[t, k] * gains_below[t, k] * power_below[t, k]
             present += power_below[t, k]
-        ceiling = s.presence * np.sqrt(passed / present)
+        for k in range(below - below // 8, below):
+            carried += gains_below[t, k]
+        ceiling, carried = np.sqrt(passed / present), carried / f32(below // 8)
         track(floor, power[t], s)
-        for b in range(len(speech)):
-            noise = s.bias * floor.noise[b]
-            speech[b] = s.alpha * speech[b] + (ONE - s.alpha) * larger(power[t, b] - noise, ZERO)
-            gains[t, b] = smaller(speech[b] / (speech[b] + noise), ceiling)
-            speech[b] = gains[t, b] * gains[t, b] * power[t, b]
+        for b in range(bands):
+            rises[b + 1] = power[t, b] / floor.noise[b]
+        rises[0], rises[bands + 1] = rises[1], rises[bands]
+        for b in range(bands):
+            around = (rises[b] + rises[b + 1] + rises[b + 2]) / f32(3)
+            presence = smaller(larger((around - s.absent) / (s.present - s.absent), ZERO), ONE)
+            carried *= s.fade
+            gains[t, b] = larger(smaller(presence * (ONE - ONE / rises[b + 1]), ceiling), carried)

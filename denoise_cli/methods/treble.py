@@ -20,20 +20,21 @@ _SETTINGS = record(
         "tracker_slope": 4.0,
         "tracker_patience": 0.9,
         "tracker_rise": 0.02,
-        "alpha": 0.5,
-        "bias": 1.3,
-        "presence": 1.3,
+        # Power over the floor at which speech is absent, and present. A fan that swells by 6 dB stays under both.
+        "absent": 5.0,
+        "present": 10.0,
+        "fade": 0.9,  # from band to band: about 2 dB a kilohertz, as speech itself falls
     }
 )
 
 
 class Treble:
-    """Sets the gain from this band's own noise floor, and from the speech found below it."""
+    """Sets the gain from the method's gains below, and from each band's own noise floor."""
 
     def __init__(self, opening: Array) -> None:
         self._band_of_bin = np.arange(opening.shape[1], dtype=np.uint32) // _BINS_PER_BAND
         floor = seed_floor(self._bands(opening), _SETTINGS)
-        self._floor, self._speech = tracker(floor), zeros(len(floor))
+        self._floor, self._rises = tracker(floor), zeros(len(floor) + 2)
 
     def _bands(self, power: Array) -> Array:
         bands = np.zeros((len(power), self._band_of_bin[-1] + 1), np.float32)
@@ -46,6 +47,6 @@ class Treble:
         bands = self._bands(power[:, below:])
         band_gains, gains = np.empty_like(bands), np.empty((len(power), len(self._band_of_bin)), np.float32)
         power_below = np.ascontiguousarray(power[:, :below])
-        treble_gains(self._floor, self._speech, bands, power_below, np.abs(gains_below), _SETTINGS, band_gains)
+        treble_gains(self._floor, self._rises, bands, power_below, np.abs(gains_below), _SETTINGS, band_gains)
         spread_bands(band_gains, self._band_of_bin, gains)
         return gains

@@ -61,13 +61,16 @@ class Mixer:
         self._window = torch.tensor(window(2 * self._hop))
 
     def _with_treble(self, spectra: Tensor, top: Tensor) -> tuple[Tensor, Tensor]:
-        """Most narrow recordings get a treble: copies of their top octave, shifted up and falling off."""
+        """Most narrow recordings get a treble: copies of their top fifth, shifted up and falling off.
+
+        A wider slice would start far louder than it ends, and leave a ridge at each seam for a network to learn.
+        """
         a = self._a
         rows = (chance(len(top), 0.7) & (top < min(14000, 0.48 * a.rate)))[:, 0]
         count, end = int(rows.sum()), (0.92 * top[rows] * a.length / a.rate).long()
-        above, width = torch.arange(len(a.hertz)) - end, (0.42 * end).long()
+        above, width = torch.arange(len(a.hertz)) - end, (0.2 * end).long()
         source = torch.where(above < 0, above, above % width - width) + end
-        fall = uniform(count, -4, -1) - uniform(count, 0.7, 2.8) * above * (a.rate / a.length / 1000)
+        fall = uniform(count, -5, -1) - uniform(count, 0.5, 2.5) * above * (a.rate / a.length / 1000)
         spectra[rows] = spectra[rows].gather(1, source) * amplitude(fall * (above >= 0))
         return spectra, torch.where(rows[:, None], a.rate / 2, top)
 

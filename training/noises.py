@@ -72,10 +72,20 @@ def _clicks(a: Acoustics, count: int) -> Tensor:
     return fft.rfft(hits * torch.randn(count, a.length)) * fft.rfft(response, a.length)
 
 
+def _crackle(a: Acoustics, count: int) -> Tensor:
+    """Wrappers, leaves and frying: dense snaps of very uneven size, in bursts."""
+    bursts = (uniform(count, 0.3, 1.5) * wander(count, whole(10, 80), a.length)).exp()
+    hits, time = torch.rand_like(bursts) < bursts * log_uniform(count, 30, 800) / a.rate, a.seconds[: a.rate // 20]
+    snaps = hits * torch.randn_like(bursts).sinh() * bursts.sqrt()
+    response = torch.randn(count, len(time)) * (-time * log_uniform(count, 300, 12000)).exp()
+    return a.in_room(fft.rfft(snaps) * fft.rfft(response, a.length), a.tails(count) * uniform(count, 0, 0.5))
+
+
 def noises(a: Acoustics, count: int) -> Tensor:
     few = max(count // 8, 1)
     steady = _steady(a, few)
-    pool = torch.cat((_recorded(a, count), _babble(a, 2 * few), steady, _tones(a, few), _clicks(a, few)))
+    made = _babble(a, 2 * few), steady, _tones(a, few), _clicks(a, few), _crackle(a, few)
+    pool = torch.cat((_recorded(a, count), *made))
     curve = a.equaliser(len(pool), 5.5, normal(len(pool), -0.5, 1.8)) * chance(len(pool), 0.8)
     pool = unit(fft.irfft(pool * a.response(curve)))
 

@@ -1,10 +1,11 @@
-"""Dictionary training and BSS Eval beside the packages that do the same, on one core."""
+"""Dictionary training, BSS Eval and DNSMOS beside the packages that do the same, on one core."""
 
 import time
 import warnings
 from functools import partial
 
 import numpy as np
+import onnxruntime
 import soundfile
 from ksvd import ApproximateKSVD
 from mir_eval.separation import bss_eval_sources
@@ -13,6 +14,7 @@ from sklearn.decomposition import NMF
 from threadpoolctl import threadpool_limits
 
 from denoise_cli.dictionary import corpus, ksvd, nmf
+from denoise_cli.evaluation.dnsmos import CALIBRATION, WINDOW, dnsmos, weights_file
 from denoise_cli.evaluation.ratios import bss_eval
 from denoise_cli.spectral.grid import GRIDS
 from denoise_cli.spectral.stft import window
@@ -73,16 +75,41 @@ def separation_ratios(bench: Bench, seconds: int) -> list[str]:
     ours = partial(bss_eval, clean, test, noisy)
     # mir_eval scores both sources, so it is charged half of its time.
     theirs = partial(bss_eval_sources, np.stack([clean, noisy - clean]), np.stack([test, noisy - test]), False)
-    took = fastest({"theirs": theirs, "ours": ours})
+    took = fastest({"theirs": theirs, "ours": ours}, max(30 // seconds, 2))
     name = f"SDR, SIR and SAR, {seconds} s; `mir_eval`; SDR"
     return _row(name, took["theirs"] / 2, took["ours"], theirs()[0][0], ours().sdr)
+
+
+def listeners_score(bench: Bench, seconds: int) -> list[str]:
+    """The peer is the way of the authors' script: the whole network for each window, here on one thread too."""
+    (options := onnxruntime.SessionOptions()).intra_op_num_threads = 1
+    network = onnxruntime.InferenceSession(weights_file(), options)
+    test = joined(bench.data / "test/dns/noisy")[: seconds * 16000]
+
+    def theirs() -> float:
+        samples = test
+        while len(samples) < WINDOW:
+            samples = np.tile(samples, 2)
+        windows = (samples[None, start * 16000 :][:, :WINDOW] for start in range(len(samples) // 16000 - 9))
+        return np.polyval(CALIBRATION, [network.run(None, {"input_1": each})[0][0, 2] for each in windows]).mean()
+
+    found = {}
+    work = {"theirs": lambda: found.update(theirs=theirs()), "ours": lambda: found.update(ours=dnsmos(test, 16000))}
+    took = fastest(work, 2)
+    name = f"DNSMOS, {seconds} s; the whole network for each window; score"
+    return _row(name, took["theirs"], took["ours"], found["theirs"], found["ours"])
 
 
 def main() -> None:
     bench = arguments(__doc__)
     warnings.simplefilter("ignore")
+    parts = {
+        "dictionaries": lambda: [spectral_atoms(bench), waveform_atoms(bench)],
+        "bss": lambda: [separation_ratios(bench, seconds) for seconds in (3, 60)],
+        "dnsmos": lambda: [listeners_score(bench, seconds) for seconds in (3, 10, 30)],
+    }
     with threadpool_limits(1):
-        rows = [spectral_atoms(bench), waveform_atoms(bench), *(separation_ratios(bench, n) for n in (3, 60))]
+        rows = [row for name in bench.wanted(parts) for row in parts[name]()]
     table("Solvers", ["work; peer; result", "peer, s", "ours, s", "ratio", "peer's result", "ours"], rows)
 
 

@@ -101,6 +101,6 @@ def rendered(drawing: "Figure", extension: str) -> bytes:
     return content.getvalue()
 
 
-def save(drawing: "Figure", path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> None:
+def save(drawing: "Figure", path: Path, overwrite: bool, sources: Iterable[Path]) -> None:
     with whole_file(path, overwrite, sources) as file:
         file.write(rendered(drawing, image_format(path)))

@@ -1,8 +1,6 @@
 """The metrics against the packages that the field uses."""
 
 import warnings
-from importlib.util import find_spec
-from pathlib import Path
 
 import mir_eval
 import numpy as np
@@ -13,6 +11,7 @@ import pytest
 import soxr
 
 from denoise_cli import enhance
+from denoise_cli.evaluation.dnsmos import weights_file
 from denoise_cli.evaluation.metrics import METRICS
 from denoise_cli.evaluation.scoring import Trio, score
 
@@ -80,9 +79,8 @@ def test_levels_see_through_a_change_of_gain_and_a_dead_channel():
 
 
 def test_dnsmos_equals_the_whole_network_on_each_window():
-    weights = Path(find_spec("speechmos").submodule_search_locations[0], "dnsmos_models", "sig_bak_ovr.onnx")
     (options := onnxruntime.SessionOptions()).intra_op_num_threads = 1
-    network = onnxruntime.InferenceSession(weights, options)
+    network = onnxruntime.InferenceSession(weights_file(), options)
     samples = np.resize(mixed(speech(1), 15), 12 * RATE).astype("f4")
     raw = [network.run(None, {"input_1": samples[None, at * RATE :][:, :144160]})[0][0, 2] for at in range(3)]
     expected = np.polyval([-0.06766283, 1.11546468, 0.04602535], raw).mean()

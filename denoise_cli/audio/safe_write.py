@@ -24,7 +24,7 @@ def on_disk(path: Path) -> Path:
 
 
 @contextmanager
-def whole_file(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> Iterator[IO[bytes]]:
+def whole_file(path: Path, overwrite: bool, sources: Iterable[Path]) -> Iterator[IO[bytes]]:
     """Write under a hidden name, and rename on success, once the content is on the disk.
 
     The file is never more open than the `sources` that it is made from, or than a file that it replaces.

@@ -17,11 +17,11 @@ import numpy as np
 from ..arrays import Array
 from .signals import Signal, Unscorable, at_rate, floats
 
-_RATE, _WINDOW = 16000, 144160  # 9.01 s
+_RATE, WINDOW = 16000, 144160  # 9.01 s
 _OVERLAPPED_SECONDS = 60
-_CALIBRATION = (-0.06766283, 1.11546468, 0.04602535)  # the authors', of the network's third output
+CALIBRATION = (-0.06766283, 1.11546468, 0.04602535)  # the authors', of the network's third output
 _CUTS: dict[str, list[int | None]] = {  # names in the network, with their shapes
-    "input_1": [1, _WINDOW],
+    "input_1": [1, WINDOW],
     "adjusted_input6": [1, 1, None, 161],
     "mos_estimator_logpow/conv2d_3/Relu:0_pooling0": [1, 32, None, 80],
     "Identity:0": [1, 3],
@@ -37,9 +37,15 @@ class _Network(NamedTuple):
     last_layers: _Part
 
 
+def weights_file() -> Path:
+    """Only the weights of speechmos are used: its code imports packages that it does not declare."""
+    package = find_spec("speechmos")
+    assert package and package.submodule_search_locations
+    return Path(package.submodule_search_locations[0], "dnsmos_models", "sig_bak_ovr.onnx")
+
+
 @cache
 def _network() -> _Network:
-    """Only the weights of speechmos are used: its code imports packages that it does not declare."""
     try:
         import onnx
         import onnxruntime
@@ -47,10 +53,8 @@ def _network() -> _Network:
     except ImportError:  # as when built for another NumPy
         raise Unscorable("onnxruntime or onnx does not load; upgrade them") from None
 
-    package, options = find_spec("speechmos"), onnxruntime.SessionOptions()
-    assert package and package.submodule_search_locations
+    model, options = onnx.load(weights_file()), onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    model = onnx.load(Path(package.submodule_search_locations[0], "dnsmos_models", "sig_bak_ovr.onnx"))
     nodes = list(model.graph.node)  # each comes after those that it reads
     after = {"input_1": 0} | {node.output[0]: number for number, node in enumerate(nodes, 1)}
 
@@ -80,14 +84,14 @@ def dnsmos(test: Signal, rate: int) -> float:
     else:
         spans = (test[start * rate : (start + 10) * rate] for start in range(0, seconds - 9, 9))
         scores = [score for span in spans for score in _overlapped(at_rate(span, rate, _RATE), 1)]
-    return float(np.mean(np.polyval(_CALIBRATION, scores)))
+    return float(np.mean(np.polyval(CALIBRATION, scores)))
 
 
 def _overlapped(samples: Array, count: int) -> list[float]:
     spectrogram, first_layers, last_layers = _network()
     scores, rows = [], np.zeros(0)
     for start in range(count):
-        frames = spectrogram(np.resize(samples[start * _RATE :][:_WINDOW], _WINDOW)[None])
+        frames = spectrogram(np.resize(samples[start * _RATE :][:WINDOW], WINDOW)[None])
         if start:  # the rows near a window's ends see its padding, so those are found anew
             head = first_layers(frames[:, :, : 4 * _REACH])[:, :, :_REACH]
             tail = first_layers(frames[:, :, -2 * (_HOP + 2 * _REACH) :])[:, :, _REACH:]

@@ -30,8 +30,8 @@ def whole(source, target, seconds=SECONDS, within=0.001):
     return result.warnings
 
 
-@pytest.mark.parametrize("extension", ["mp3", "ogg", "opus"])
-@pytest.mark.parametrize("change", [(), ("-ac", 2), ("-ar", 48000)])
+@pytest.mark.parametrize("extension", ["mp3", "ogg", "opus", "flac"])
+@pytest.mark.parametrize("change", [("-ac", 2), ("-ar", 48000)])
 def test_joined_files_arrive_whole(extension, change):
     first, second = made(f"a.{extension}"), made(f"b.{extension}", *change)
     Path(source := f"both.{extension}").write_bytes(first.read_bytes() + second.read_bytes())

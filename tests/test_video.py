@@ -1,5 +1,6 @@
 """Video and M4A: the same file comes out, with new sound that is in step with the picture."""
 
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -230,3 +231,40 @@ def test_ffmpeg_is_loaded_only_for_files_that_need_it():
     imports = denoise("enhance", "in", *FAST, env={**SHELL_ENV, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "soundfile" in imports
     assert "av.container" not in imports
+
+
+def test_a_track_of_data_is_copied_or_named():
+    Path("chapters.txt").write_text(CHAPTERS)
+    ffmpeg("-i", film("a.mp4"), "-i", "chapters.txt", "-c", "copy", "b.mp4")
+    head, mark, index = Path("b.mp4").read_bytes().partition(b"moov")
+    for kind in b"gpmd", b"mebx":  # a GoPro's and an iPhone's, made here from the track of chapter names
+        changed = index.replace(b"chap", b"cdsc").replace(b"text", b"meta", 1)
+        Path("in.mp4").write_bytes(
+            head + mark + changed[: (at := changed.rindex(b"stsd"))] + changed[at:].replace(b"text", kind, 1)
+        )
+        named = any("cannot hold stream 3" in warning for warning in copy("in.mp4", "out.mp4").warnings)
+        assert (kind in Path("out.mp4").read_bytes(), named) == (kind == b"gpmd", kind == b"mebx")
+
+
+def test_a_name_is_never_taken_for_an_address():
+    film("a.mp4", "-movflags", "faststart")
+    assert copy(Path("a.mp4").rename("data:a.mp4"), "data:folder/out.mp4").error is None
+    assert packets("file:data:folder/out.mp4", "v") == packets("file:data:a.mp4", "v")
+
+
+def test_a_full_disk_gets_one_line_and_leaves_nothing():
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+
+    denoise("enhance", film("a.mp4"), *FAST)  # compiles, while it can be stored
+    for name in "out/a.mp4", "out/a.mp3":
+        said = denoise("enhance", "a.mp4", *FAST, "-o", name, code=1, preexec_fn=small_disk).stderr
+        assert said == f"error: a.mp4: cannot write {name}: File too large\n"
+    assert not list(Path("out").iterdir())
+
+
+def test_a_video_that_cannot_be_denoised_says_why():
+    ffmpeg("-i", film("a.mp4"), "-an", "-c", "copy", "mute.mp4")
+    Path("cut.mp4").write_bytes(Path("a.mp4").read_bytes()[:9000])
+    assert copy("mute.mp4", "out.mp4").error == "mute.mp4: it has no audio track"
+    assert "MP4 header is damaged or missing" in copy("cut.mp4", "out.mp4").error

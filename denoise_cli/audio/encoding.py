@@ -13,6 +13,8 @@ _KBPS_PER_CHANNEL = 128  # for a source that has no bitrate of its own
 _LEAST_KBPS_PER_CHANNEL = 64  # in place of a codec that may have needed less for the same sound
 _LOW_MP3_KBPS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 _SUBWOOFER = 0x8
+# These can hold more, but whoever converts to them wants what every player takes.
+_PLAYABLE = {"M4A": ("AAC", "ALAC"), "MP4": ("AAC", "ALAC", "MPEG", "AC3", "EAC3", "OPUS")}
 
 
 def output_encoding(
@@ -73,9 +75,10 @@ def _nearest_subtype(old: Encoding, channels: int, container: str, choices: list
     usual = choices[0] if FORMATS[container].codecs else "PCM_16"
     if old.subtype in LOSSY and channels > LOSSY[old.subtype].channels:
         return usual
-    if old.subtype in choices and FORMATS[container].writer == "tracks":
-        # M4A can hold PCM and MP3, but whoever converts to it expects AAC.
-        return old.subtype if FORMATS[old.container].writer in ("tracks", "") or container != "M4A" else usual
+    if FORMATS[container].writer == "tracks":
+        own = old.subtype.replace("PCM", "FLAC") if old.container == "FLAC" else old.subtype
+        playable = container == old.container or own.startswith(_PLAYABLE.get(container, ("",)))
+        return own if own in choices and playable else usual
     if old.subtype in ("PCM_U8", "PCM_S8"):
         nearest = [old.subtype, "PCM_U8", "PCM_S8"]
     elif old.subtype in pcm.FLOATING or pcm.bits(old.subtype) > 16:

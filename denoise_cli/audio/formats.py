@@ -42,7 +42,7 @@ FORMATS = {
     "WEBA": Format("weba", rb"(?!)", "ffmpeg", "tracks", "webm", "OPUS"),
     "MKV": Format("mkv", rb"\x1aE\xdf\xa3", "ffmpeg", "tracks", "matroska", _MATROSKA, True),
     "MKA": Format("mka", rb"(?!)", "ffmpeg", "tracks", "matroska", _MATROSKA),
-    "RAW": Format("", rb"(?!)", "wav", "raw"),
+    "RAW": Format("", rb"(?!)", "wav", "raw", codecs="PCM_16 PCM_24 PCM_32 PCM_U8 FLOAT DOUBLE ULAW ALAW"),
     "OTHER": Format(
         "aac ac3 eac3 dts mp2 amr awb gsm spx dss wma wv ape tta mpc voc ra "
         "3gp 3g2 3ga asf wmv avi flv mpg mpeg vob ts m2t mts m2ts mxf ogv",

@@ -72,14 +72,15 @@ def _file_source(file: io.BufferedReader, path: Path, track: int | None, stack: 
 
     if FORMATS[container].reader == "wav":
         return _wav_file_source(file, size, with_sndfile)
-    source = with_sndfile() if FORMATS[container].reader == "sndfile" else with_ffmpeg()
+    plain = FORMATS[container].reader == "sndfile" and not (container == "FLAC" and xiph.flac_links(file)[1:])
+    source = with_sndfile() if plain else with_ffmpeg()
     if read := _CHUNK_READERS.get(source.encoding.container):
         source.chunks = read(file)
     if container == "FLAC":
         source.encoding = replace(source.encoding, layout=xiph.flac_layout(source.chunks, source.channels))
     elif source.channels > 2 and dict(source.chunks).keys() & {b"CHAN", b"chan"}:
         source.encoding = replace(source.encoding, layout=with_ffmpeg().encoding.layout)
-    if FORMATS[container].reader == "sndfile" and lasting(source.chunks):
+    if plain and (lasting(source.chunks) or not read):
         source.labels = lambda: with_ffmpeg().labels()
     return source
 

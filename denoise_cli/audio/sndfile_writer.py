@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import soundfile
@@ -13,34 +13,11 @@ from ..arrays import Array
 from ..errors import DenoiseError
 from . import pcm, xiph
 from .formats import Encoding
+from .watched import Watched
 
 _STEP = 1 << 16  # one very long Vorbis write crashes the process
 # For each of Vorbis's channels, its place in the order of WAV and FLAC.
 _VORBIS_ORDERS = {3: "021", 5: "02134", 6: "021453", 7: "0215643", 8: "02167453"}
-
-
-class _Watched:
-    """A file that remembers its first error. libsndfile drops some, and calls the rest "System error"."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.error: BaseException | None = None
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(self._file, name)
-
-        def call(*arguments: Any) -> Any:
-            try:
-                return method(*arguments)
-            except BaseException as error:  # none can pass through C; check() raises it again
-                self.error = self.error or error
-                return len(arguments[0]) if name == "write" else 0
-
-        return call
-
-    def check(self) -> None:
-        if self.error:
-            raise self.error
 
 
 @cache
@@ -52,7 +29,7 @@ def _vorbis_kbps(rate: int, channels: int, level: float) -> float:
 
 
 def _compression(e: Encoding) -> float | None:
-    if not e.kbps:
+    if e.subtype != "VORBIS" or not e.kbps:
         return None
     levels = (tenths / 10 for tenths in range(10, 0, -1))
     return next((level for level in levels if _vorbis_kbps(e.rate, e.channels, level) >= e.kbps), 0.0)
@@ -60,7 +37,7 @@ def _compression(e: Encoding) -> float | None:
 
 @contextmanager
 def sndfile_encoder(file: IO[bytes], e: Encoding) -> Iterator[Callable[[Array], int]]:
-    watched, reordered = _Watched(file), e.subtype == "VORBIS" and e.channels in _VORBIS_ORDERS
+    watched, reordered = Watched(file), e.subtype == "VORBIS" and e.channels in _VORBIS_ORDERS
     order = list(map(int, _VORBIS_ORDERS[e.channels])) if reordered else slice(None)
 
     def write(samples: Array) -> int:

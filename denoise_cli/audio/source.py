@@ -12,7 +12,6 @@ from ..limits import MAX_AMPLITUDE, check_layout
 from .chunks import Chunk
 from .formats import Encoding
 from .labels import Labels
-from .pcm import FLOATING
 from .timeline import Timeline
 
 _BLOCK_FRAMES, _BLOCK_SAMPLES = 1 << 16, 1 << 19
@@ -59,7 +58,7 @@ class Source:
         """All the audio, once, as finite floats. What it finds on the way is in the other fields when it ends."""
         seen = invalid = 0
         for block in self.decode(min(frames, max(_BLOCK_SAMPLES // self.channels, frames // 32))):
-            if self.encoding.subtype in FLOATING:
+            if not self.encoding.subtype.startswith(("PCM", "FLAC", "ALAC")):
                 bad = ~(np.abs(block) < MAX_AMPLITUDE)
                 invalid += int(np.count_nonzero(bad))
                 block[bad] = 0

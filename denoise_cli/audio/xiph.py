@@ -1,6 +1,7 @@
 """The tags and pictures of FLAC and Ogg files, which FFmpeg would merge and rename, and the pages of Ogg."""
 
 import base64
+import re
 import shutil
 import struct
 import zlib
@@ -82,6 +83,15 @@ def flac_chunks(file: IO[bytes]) -> list[Chunk]:
     return [block for block in blocks if block.name in kept]
 
 
+def flac_links(file: IO[bytes]) -> list[int]:
+    """Where each of several FLAC files that were joined with cat starts."""
+    starts, at = [0], id3.skip(file) + 1
+    while file.seek(at) and len(piece := file.read(1 << 20)) > 7:
+        starts += [at + found.start() for found in re.finditer(rb"fLaC[\0\x80]\0\0\x22", piece)]
+        at += len(piece) - 7
+    return starts
+
+
 def flac_layout(chunks: list[Chunk], channels: int) -> int:
     for entry in comments(chunks):
         if entry.upper().startswith(_MASK):
@@ -153,7 +163,7 @@ def ogg_chunks(file: IO[bytes]) -> list[Chunk]:
     return [Chunk(COMMENTS, packet.removeprefix(prefix)) for prefix in _PREFIXES if packet.startswith(prefix)]
 
 
-def links(file: IO[bytes]) -> tuple[list[int], int | None]:
+def ogg_links(file: IO[bytes]) -> tuple[list[int], int | None]:
     """Where each of the recordings chained in an Ogg file starts, and the bytes of a last page that is cut off.
 
     That is None if the file ends as it should.

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,9 +24,9 @@ Timed = tuple[float | None, float, av.AudioFrame]  # timestamp, seconds, frame
 
 _GAP, _OGG_GAP = 0.008, 0.05  # seconds; Ogg times only its pages, so jitter looks like a lasting step
 _NEW_CLOCK = 10  # seconds; in a broadcast stream, as ffmpeg has it
-_ROUGH_LENGTH = 0.25  # seconds by which a container's length may honestly differ from its audio's
+_MOST_PADDING = 0.25  # seconds that an encoder may add to fill its last frame
 _RETRIES = 100
-_EXACT_LENGTH = ("flac", "mp3", "wv", "ape", "tta", "caf")
+_EXACT_LENGTH = ("flac", "mp3", "wv", "ape", "tta", "mov")
 
 
 class Part(NamedTuple):
@@ -33,7 +34,7 @@ class Part(NamedTuple):
 
     path: Path
     span: tuple[int, int] | None
-    place: int | None  # the index of its stream, or None for the first audio
+    place: int | None = None  # the index of its stream, or None for the first audio
     demuxer: str | None = None
     counted: bool = True  # the length that it states is no guess
 
@@ -111,17 +112,11 @@ class Decoding:
         codec, tick = stream.codec_context, float(stream.time_base or 0)
         if codec.name == "flac":
             codec.options = {"err_detect": "crccheck+explode"}  # or a damaged frame is decoded as noise
-        # These state only the length of their longest stream.
-        watched = list(container.streams) if demuxer in ("matroska", "asf") else [stream]
-        first = end = reached = lost = 0.0
-        tags_end, began = 0, False
-        for packet in _then_none(packets(container, *watched)):
-            if packet is not None and len(watched) > 1:
-                reached = max(reached, float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base))
-                if packet.stream is not stream:
-                    continue
+        first, end, lost, count, tags_end = None, 0.0, 0.0, 0, 0
+        for packet in chain(packets(container, stream), [None]):  # None makes the decoder give up what it holds
+            count += packet is not None
             if packet is not None and packet.has_sidedata("skip_samples"):
-                _mend_trimming(packet, demuxer, first if began else None)
+                _mend_trimming(packet, demuxer, first)
             try:
                 frames = codec.decode(packet)
             except av.FFmpegError:
@@ -135,25 +130,30 @@ class Decoding:
                 seconds = frame.samples / frame.rate
                 # An MP3 has no timestamps, and FFmpeg's count of its frames takes no notice of a hole's size.
                 time = end + lost if demuxer == "mp3" or frame.pts is None else frame.pts * tick
-                first, end, lost, began = first if began else time, time + seconds, 0, True
+                first, end, lost = time if first is None else first, time + seconds, 0
                 yield time, seconds, frame
-        if demuxer in ("matroska", "asf"):
-            short = (container.duration or 0) / av.time_base - max(reached, end)
+        # A length in a header is believed only where it is exact, or where the file is plainly cut off.
+        stated = (first or 0) + (stream.duration or 0) * tick
+        if demuxer == "mov" and count >= len(stream.index_entries):
+            source.timeline.end = stated if 0 < end - stated < _MOST_PADDING else math.inf
+            self.short = lost
+        elif demuxer == "matroska":
+            self.short = max((container.duration or 0) / av.time_base - end, lost) if _is_cut(part.path) else lost
+        elif demuxer == "caf":
+            self.short = max(stream.frames * tick - end, lost)
+        elif demuxer in _EXACT_LENGTH:  # a packet that fails at their end is a tag or padding
+            self.short = stated - end if part.counted and stated - end > 0.001 else 0
         else:
-            ticks = max(stream.duration or 0, stream.frames if demuxer == "caf" else 0)
-            stated = ticks * tick if part.counted and demuxer in (*_EXACT_LENGTH, "mov") else 0
-            short = stated - (end - first)
-            if demuxer == "mov" and -_ROUGH_LENGTH < short < 0:
-                source.timeline.end = first + stated
-        self.short = short if short > (0.001 if demuxer in _EXACT_LENGTH else _ROUGH_LENGTH) else 0
-        if lost and demuxer not in (*_EXACT_LENGTH, "wav"):  # those can end in a tag or in padding
-            self.short = max(self.short, lost)
+            self.short = lost if demuxer != "wav" else 0
 
 
-def _then_none(found: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any] | None"]:
-    """None makes a decoder give up what it holds."""
-    yield from found
-    yield None
+def _is_cut(matroska: Path) -> bool:
+    """Whether the file is shorter than the size that its one segment states."""
+    with open(matroska, "rb") as file:
+        size = file.read(128).partition(b"\x18\x53\x80\x67")[2].ljust(8, b"\xff")
+        width = min(9 - size[0].bit_length(), 8)
+        unknown = (1 << 7 * width) - 1
+        return file.seek(0, 2) < int.from_bytes(size[:width], "big") & unknown < unknown
 
 
 def _mend_trimming(packet: "av.Packet[Any]", demuxer: str, first: float | None) -> None:
@@ -195,7 +195,9 @@ class _Run:
         if first.layout.nb_channels != source.channels or (
             first.rate != source.rate and source.encoding.subtype != "OPUS"
         ):
-            source.warn(f"its parts differ in rate or channels; all were read as {source.channels} at {source.rate} Hz")
+            source.warn(
+                f"its parts differ in rate or channels; all were read as {source.channels}-channel {source.rate} Hz"
+            )
         wide = pcm.float_type(source.encoding.subtype) == "float64"
         self._converter = av.AudioResampler("dbl" if wide else "flt", layout, source.rate, options=options, threads=1)
 

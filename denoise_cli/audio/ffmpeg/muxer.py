@@ -22,6 +22,7 @@ from ..formats import FORMATS, Encoding
 from ..metadata import labels_for
 from ..source import Track
 from ..timeline import Timeline
+from ..watched import Watched
 from .encoder import Encoder
 from .probe import opened
 from .streams import add_labels, add_streams, copied, muxer_options
@@ -31,34 +32,31 @@ _PCM_PACKET = 2048  # frames
 
 
 @contextmanager
-def _container(file: IO[bytes], e: Encoding, options: dict[str, str]) -> Iterator[OutputContainer]:
-    container = av.open(
-        file,
-        "w",
-        FORMATS[e.container].muxer,
-        container_options=options,
-        buffer_size=_BUFFER,
-        metadata_errors="surrogateescape",
-    )
+def _container(file: Watched, e: Encoding, options: dict[str, str]) -> Iterator[OutputContainer]:
+    settings: dict[str, Any] = {"container_options": options, "metadata_errors": "surrogateescape"}
+    container = av.open(file, "w", FORMATS[e.container].muxer, buffer_size=_BUFFER, **settings)
     try:
         yield container
         container.close()
     except av.FFmpegError as error:
+        file.check()
         raise DenoiseError(f"cannot write it as {e.container} {e.subtype}: {error.strerror}") from None
     finally:
-        with suppress(av.FFmpegError, OSError):  # the first error is the one to tell
+        with suppress(av.FFmpegError):  # the first error is the one to tell
             container.close()
+    file.check()
 
 
 @contextmanager
-def _background() -> Iterator[Callable[[Callable[[], object]], None]]:
-    """Runs one step at a time on another thread, so that encoding and copying cost the denoising no time."""
+def _background(file: Watched) -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Runs one step at a time on another thread, so that encoding and copying go on beside the denoising."""
     with ThreadPoolExecutor(1) as pool:
         running: Future[object] = pool.submit(int)
 
         def start(step: Callable[[], object]) -> None:
             nonlocal running
             running.result()
+            file.check()
             running = pool.submit(step)
 
         yield start
@@ -68,9 +66,9 @@ def _background() -> Iterator[Callable[[Callable[[], object]], None]]:
 @contextmanager
 def stream_writer(file: IO[bytes], e: Encoding) -> Iterator[Callable[[Array], int]]:
     """A file of one stream, with no tags."""
-    with _container(file, e, {"id3v2_version": "0"}) as container:
+    with _container(watched := Watched(file), e, {"id3v2_version": "0"}) as container:
         encoder = Encoder(container, e)
-        with _background() as start:
+        with _background(watched) as start:
 
             def write(samples: Array) -> int:
                 frame, clipped = encoder.frame(samples)
@@ -183,7 +181,7 @@ def tracks_writer(
     file: IO[bytes], tracks: Sequence[Track], folder: Path, lost: list[str]
 ) -> Iterator[list[Callable[[Array], int]]]:
     """A function for each track, to be used in turn. What cannot be copied is named in `lost`."""
-    first, labels = tracks[0], labels_for(tracks[0])
+    first, labels, watched = tracks[0], labels_for(tracks[0]), Watched(file)
     old = FORMATS[first.source.encoding.container]
     path = first.source.path if old.writer in ("tracks", "") and not first.excerpt else None
     timelines = [track.source.timeline if path else Timeline() for track in tracks]
@@ -193,8 +191,8 @@ def tracks_writer(
         return 0 if old.writer == "tracks" else timelines[0].start - timelines[0].lead
 
     with ExitStack() as stack:
-        original = stack.enter_context(opened(path)) if path else None
-        container = stack.enter_context(_container(file, first.encoding, muxer_options(first, labels, path)))
+        original = stack.enter_context(opened(path, to_copy=True)) if path else None
+        container = stack.enter_context(_container(watched, first.encoding, muxer_options(first, labels, path)))
         encoders, copies = add_streams(container, original, tracks, lost)
         covers = add_labels(container, labels)
         container.start_encoding()
@@ -219,7 +217,7 @@ def tracks_writer(
             start(partial(step, number, frames))
             return clipped
 
-        with _background() as start:
+        with _background(watched) as start:
             yield [partial(write, number) for number in range(len(tracks))]
         finish_before(len(tracks))
         interleaver.catch_up(math.inf)

@@ -28,13 +28,16 @@ PICTURE_CODECS = {"image/jpeg": "mjpeg", "image/png": "png", "image/bmp": "bmp",
 PICTURE_CODECS |= {"image/tiff": "tiff", "image/webp": "webp"}
 
 
-def opened(file: Path | IO[bytes], span: tuple[int, int] | None = None, demuxer: str | None = None) -> InputContainer:
+def opened(
+    file: Path | IO[bytes], span: tuple[int, int] | None = None, demuxer: str | None = None, to_copy: bool = False
+) -> InputContainer:
     """The file, or a span of its bytes, where an end of 0 is its end."""
     options = {"protocol_whitelist": "file,subfile", "format_whitelist": _DEMUXERS}
     options |= {"start": str(span[0]), "end": str(span[1])} if span else {}
     name = f"{'subfile:' * bool(span)}file:{file}" if isinstance(file, Path) else file
+    probing = {} if to_copy else {"skip_frame": "all"}  # decoding a few pictures is most of the cost of opening
     try:
-        return av.open(name, "r", demuxer, container_options=options, metadata_errors="surrogateescape")
+        return av.open(name, "r", demuxer, probing, options, metadata_errors="surrogateescape")
     except av.FFmpegError:
         raise DenoiseError("it is not audio, or is damaged: its format was not recognised") from None
 

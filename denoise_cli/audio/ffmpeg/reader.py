@@ -11,13 +11,14 @@ from typing import IO
 
 import av
 from av.container import InputContainer
+from av.stream import Stream
 
 from ...errors import DenoiseError
-from .. import mp3, xiph
+from .. import mp3, pcm, xiph
 from ..formats import LOSSY, Encoding
 from ..source import Source
 from .decoder import Decoding, Part, packets
-from .probe import is_cover, labels_of, layout_mask, opened
+from .probe import is_cover, labels_of, layout_mask
 
 _PCM = {"u8": "PCM_U8", "s8": "PCM_S8", "s16": "PCM_16", "s24": "PCM_24", "s32": "PCM_32", "f32": "FLOAT"}
 _PCM |= {"f64": "DOUBLE", "alaw": "ALAW", "mulaw": "ULAW"}
@@ -26,13 +27,13 @@ _SILENT_PACKET = 16  # bytes
 
 
 def ffmpeg_source(file: IO[bytes], path: Path, container: str, track: int | None) -> Source:
-    """`container` is what the file's signature says."""
-    spans: list[tuple[int, int] | None] = [None]
-    cut, counted = None, True
-    if container == "OGG":  # FFmpeg stops where a chained file changes its rate or channels
-        starts, cut = xiph.links(file)
-        spans = list(pairwise([*starts, 0]))
-    with opened(path, spans[0]) as whole:
+    """`container` is what the file's signature says. A `track` that is not there gives the first."""
+    # FFmpeg stops or stumbles where recordings are joined end to end, so each is opened by itself.
+    starts, cut = (
+        xiph.ogg_links(file) if container == "OGG" else (xiph.flac_links(file) if container == "FLAC" else [0], None)
+    )
+    parts = [Part(path, span if starts[1:] else None) for span in pairwise([*starts, 0])]
+    with _first(parts[0], container) as whole:
         streams = dict(enumerate(whole.streams.audio, 1))
         tracks = tuple(n for n, stream in streams.items() if stream.codec_context and stream.rate and stream.channels)
         if not tracks:
@@ -40,30 +41,43 @@ def ffmpeg_source(file: IO[bytes], path: Path, container: str, track: int | None
         track = track if track in tracks else tracks[0]
         stream, labels = streams[track], labels_of(whole)
         videos = [video for video in whole.streams.video if not is_cover(video)]
-        picture = min(
-            (float(v.start_time * v.time_base) for v in videos if v.start_time is not None and v.time_base),
-            default=math.inf,
-        )
         if whole.format.name == "mp3":
-            container = "MP3" if stream.codec_context.codec.canonical_name == "mp3" else "OTHER"
             _, start, end, counted = mp3.read_layout(file)
-            spans = [(start, end)]
-        elif videos and container in ("M4A", "OGG"):
-            container = "MP4" if container == "M4A" else "OTHER"
-        elif container == "WEBM" and any(v.codec_context and v.name == "h264" for v in videos):  # as browsers record
-            container = "MKV"
-        encoding = _encoding(whole, stream, container)
-        seconds = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-        seconds = seconds or (whole.duration or 0) / av.time_base
-        parts = [Part(path, span, stream.index if len(spans) == 1 else None) for span in spans]
-        if whole.format.name == "mp3":
-            parts = [Part(path, spans[0], 0, "mp3", counted)]
-    if len(parts) > 1 or not counted:
+            parts = [Part(path, (start, end), demuxer="mp3", counted=counted)]
+        parts[0] = parts[0]._replace(place=stream.index if whole.format.name != "mp3" else None)
+        encoding = _encoding(whole, stream, _true_container(container, whole, stream, videos))
+        seconds = _seconds(stream, stream.duration) or (whole.duration or 0) / av.time_base
+        picture = min((_seconds(x, x.start_time) for x in videos if x.start_time is not None), default=math.inf)
+    if parts[1:] or not parts[0].counted:
         encoding = _widest(encoding, parts)
     decoding = Decoding(parts, picture, cut / file.seek(0, 2) if cut is not None else None)
     source = Source(encoding, lambda block: decoding.blocks(source, block), round(seconds * encoding.rate) or None)
     source.labels, source.path, source.track, source.tracks = lambda: labels, path, track, tracks
     return source
+
+
+def _first(part: Part, container: str) -> InputContainer:
+    try:
+        return part.opened()
+    except DenoiseError:
+        if container == "OTHER":
+            raise
+        raise DenoiseError(f"its {container} header is damaged or missing, as when a recording is cut off") from None
+
+
+def _seconds(stream: Stream, ticks: int | None) -> float:
+    return float((ticks or 0) * (stream.time_base or 0))
+
+
+def _true_container(signed: str, whole: InputContainer, audio: av.AudioStream, videos: list[av.VideoStream]) -> str:
+    """The container that can take back all that the file holds."""
+    if whole.format.name == "mp3":  # its signature may lie behind padding
+        return "MP3" if audio.codec_context.codec.canonical_name == "mp3" else "OTHER"
+    if videos and signed in ("M4A", "OGG"):
+        return "MP4" if signed == "M4A" else "OTHER"
+    if signed == "WEBM" and any(video.codec_context and video.name == "h264" for video in videos):  # from a browser
+        return "MKV"
+    return signed
 
 
 def _encoding(whole: InputContainer, stream: av.AudioStream, container: str) -> Encoding:
@@ -96,17 +110,17 @@ def _encoding(whole: InputContainer, stream: av.AudioStream, container: str) -> 
 def _kbps(whole: InputContainer, stream: av.AudioStream) -> float | None:
     """An index gives the true average. Other headers give an aim, a guess or nothing."""
     declared = (stream.bit_rate or 0) / 1000
-    if (declared and stream.frames) or not stream.time_base:
-        return declared or None
+    if declared and stream.frames:
+        return declared
     sampled = [packet for packet in islice(packets(whole, stream), _SAMPLED_PACKETS) if packet.size > _SILENT_PACKET]
     if stream.codec_context.codec.canonical_name == "mp3":
         sampled = [packet for packet in sampled if bytes(packet)[0] == 0xFF]  # and not a hole or a tag
-    seconds = float(sum(packet.duration or 0 for packet in sampled) * stream.time_base)
+    seconds = _seconds(stream, sum(packet.duration or 0 for packet in sampled))
     return max(declared, sum(packet.size for packet in sampled) * 8 / 1000 / seconds if seconds else 0) or None
 
 
 def _widest(first: Encoding, parts: list[Part]) -> Encoding:
-    """Recordings joined end to end may differ. The highest rate and the most channels lose nothing of any."""
+    """Recordings joined end to end may differ. The most of each, rate, channels and bits, loses nothing of any."""
     found = [first]
     for part in parts:
         with suppress(DenoiseError), part.opened() as container:
@@ -117,7 +131,8 @@ def _widest(first: Encoding, parts: list[Part]) -> Encoding:
                 found.append(_encoding(container, stream, first.container))
     most = max(found, key=lambda each: each.channels)
     rate, kbps = max(each.rate for each in found), max(each.kbps or 0 for each in found)
-    return replace(first, rate=rate, channels=most.channels, layout=most.layout, kbps=first.kbps and kbps)
+    deepest = max(found, key=lambda each: each.depth or pcm.bits(each.subtype))
+    return replace(deepest, rate=rate, channels=most.channels, layout=most.layout, kbps=deepest.kbps and kbps)
 
 
 def _mp3_encodings(first: Encoding, frames: Iterator["av.Packet[av.AudioStream]"]) -> Iterator[Encoding]:

@@ -44,7 +44,7 @@ def tags_of(path):
 
 
 def decoded(path, channels=1, *arguments):
-    return np.frombuffer(ffmpeg("-i", path, *arguments, "-f", "f32le", "-"), "f4").reshape(-1, channels)
+    return np.frombuffer(ffmpeg("-i", path, *arguments, "-f", "f32le", "-"), "f4").astype(float).reshape(-1, channels)
 
 
 def cover():

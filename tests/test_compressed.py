@@ -98,7 +98,7 @@ def test_a_hole_costs_only_itself(extension, filling, capfd):
     result = copy(source, "out.wav")
     assert 0.05 < result.missing_seconds < 2.1
     assert result.audio_seconds == pytest.approx(SECONDS, abs=0.04)
-    assert snr(*(read(path)[0][6 * RATE : 7 * RATE] for path in (f"a.{extension}", "out.wav"))) > 50
+    assert snr(*(read(path)[0][6 * RATE : 7 * RATE].astype(float) for path in (f"a.{extension}", "out.wav"))) > 50
     assert capfd.readouterr().err == ""
 
 

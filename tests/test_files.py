@@ -169,7 +169,7 @@ def test_variable_bitrate_mp3_arrives_whole():
     ffmpeg("-i", "a.wav", "-q:a", 2, "counted.mp3")
     ffmpeg("-i", "a.wav", "-q:a", 2, "-write_xing", 0, "uncounted.mp3")
     Path("joined.mp3").write_bytes(2 * Path("counted.mp3").read_bytes())
-    expected = np.frombuffer(ffmpeg("-i", "counted.mp3", "-f", "f32le", "-"), "f4")
+    expected = np.frombuffer(ffmpeg("-i", "counted.mp3", "-f", "f32le", "-"), "f4").astype(float)
     assert snr(expected, read("counted.mp3")[0][:, 0]) > 80
     assert 0 <= len(read("uncounted.mp3")[0]) - len(expected) < 3000
     assert 0 <= len(read("joined.mp3")[0]) - 2 * len(expected) < 8000

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 import soundfile as sf
 
+from denoise_cli.audio.formats import Encoding
+from denoise_cli.audio.wav_reader import raw_source
+
 from .helpers import DENOISE, FAST, RATE, SHELL_ENV, denoise, hiss, needs, write
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -82,3 +85,18 @@ def test_files_are_finished_when_the_reader_of_a_pipe_leaves():
     pipeline = "set -o pipefail; denoise enhance a.wav -m mmse -o keep.wav --residual - | head -c 100"
     subprocess.run(["bash", "-c", pipeline], env=SHELL_ENV, check=True, capture_output=True)
     assert sf.info("keep.wav").frames == 20 * RATE
+
+
+def test_a_pipe_that_claims_to_be_seekable_is_not_waited_for():
+    class WindowsPipe(io.RawIOBase):
+        pieces = iter([bytes(64)])
+
+        def readinto(self, buffer):
+            buffer[:64] = next(self.pieces)  # a second read would block
+            return 64
+
+        readable = seekable = lambda self: True
+        seek = lambda self, *place: 0  # noqa: E731
+
+    source = raw_source(io.BufferedReader(WindowsPipe()), Encoding(RATE, 1, "RAW", "PCM_16"))
+    assert next(source.blocks()).shape == (32, 1)

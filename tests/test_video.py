@@ -160,10 +160,14 @@ def test_a_codec_that_cannot_be_written_is_replaced_and_named():
     [warning] = copy(film("old.webm", "-c:a", "libvorbis", "-ar", 44100), "out.webm").warnings
     assert "Vorbis" in warning and "Opus" in warning
     assert abs(lag_ms(heard("old.webm"), heard("out.webm"), 1)) <= 1
+    assert (
+        "WAVPACK_16 audio cannot be written to MKV, and became FLAC_16"
+        in copy(film("a.mkv", "-c:a", "wavpack"), "out.mkv").warnings[0]
+    )
     assert "cannot hold its h264 video" in copy(film("a.mp4"), "out.webm").error
 
 
-@pytest.mark.parametrize(("extension", "codec"), [("m4a", "alac"), ("mov", "pcm_s24le"), ("mka", "flac")])
+@pytest.mark.parametrize(("extension", "codec"), [("m4a", "alac"), ("mov", "pcm_s24be"), ("mka", "flac")])
 def test_a_lossless_track_stays_exact(extension, codec):
     samples = np.random.default_rng(0).integers(-(2**23), 2**23, (30001, 2)) / 2**23
     ffmpeg("-i", write("a.wav", samples, 48000, "PCM_24"), "-c:a", codec, f"a.{extension}")

@@ -76,7 +76,9 @@ def _nearest_subtype(old: Encoding, channels: int, container: str, choices: list
     if old.subtype in LOSSY and channels > LOSSY[old.subtype].channels:
         return usual
     if FORMATS[container].writer == "tracks":
-        own = old.subtype.replace("PCM", "FLAC") if old.container == "FLAC" else old.subtype
+        own = old.subtype
+        if old.container == "FLAC" or (own not in choices and own.endswith(("_16", "_24"))):  # lossless stays so
+            own = f"FLAC_{max(pcm.bits(own), 16)}"
         playable = container == old.container or own.startswith(_PLAYABLE.get(container, ("",)))
         return own if own in choices and playable else usual
     if old.subtype in ("PCM_U8", "PCM_S8"):

@@ -15,6 +15,7 @@ class Picture(NamedTuple):
     width: int
     height: int
     title: str
+    name: str  # of the file, where it is attached as one
 
 
 class Chapter(NamedTuple):

@@ -15,7 +15,7 @@ _BITS = {"U8": 8, "S8": 8, "20": 20, "24": 24, "32": 32}
 
 def bits(subtype: str) -> int:
     family, _, size = subtype.partition("_")
-    return _BITS.get(size, 16) if family in ("PCM", "ALAC", "FLAC") else 16
+    return 16 if family in ("G721", "G723") else _BITS.get(size, 16)  # their numbers are bitrates
 
 
 def float_type(subtype: str) -> str:

@@ -6,6 +6,7 @@ wrap      a library encodes to a temporary file, which is copied behind our meta
 tracks    FFmpeg writes it all, and copies the source's other streams
 """
 
+import errno
 import io
 import sys
 import tempfile
@@ -34,11 +35,19 @@ Encode = Callable[[Array], int]  # returns how many samples it clipped
 _WRAPPERS = {"CAF": copy_caf, "AU": copy_au, "FLAC": xiph.copy_flac, "OGG": xiph.copy_ogg, "MP3": mp3.copy_mp3}
 
 
-class _Outlasting(io.FileIO):
+class _StandardOutput(io.FileIO):
+    def __init__(self, outlast_reader: bool) -> None:
+        super().__init__(sys.stdout.fileno(), "wb", closefd=False)
+        self._outlast_reader = outlast_reader
+
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as the second
+                raise
+            if not self._outlast_reader:
+                raise BrokenPipeError from error
             return len(content)
 
 
@@ -72,12 +81,7 @@ def create_tracks(
         clipped += encode(samples)
 
     # A buffer of our own: what a failed write leaves in that of sys.stdout would fail again at exit.
-    outlet = _Outlasting if outlast_reader else io.FileIO
-    with (
-        io.BufferedWriter(outlet(sys.stdout.fileno(), "wb", closefd=False))
-        if piped
-        else whole_file(path, overwrite, sources)
-    ) as file:
+    with io.BufferedWriter(_StandardOutput(outlast_reader)) if piped else whole_file(path, overwrite, sources) as file:
         lost: list[str] = []
         with ExitStack() as stack:
             if writer == "tracks":

@@ -58,7 +58,7 @@ def made(labels: Labels, e: Encoding) -> list[Chunk]:
         time = f"{minutes // 60:02}:{minutes % 60:02}:{thousandths / 1000:06.3f}"
         entries += [f"CHAPTER{number:03}={time}".encode(), f"CHAPTER{number:03}NAME={title}".encode()]
     blocks = []
-    for content, mime, width, height, title in labels.pictures:
+    for content, mime, width, height, title, _ in labels.pictures:
         texts = b"".join(struct.pack(">I", len(text)) + text for text in (mime.encode(), title.encode()))
         blocks.append(b"\0\0\0\3" + texts + struct.pack(">5I", width, height, 24, 0, len(content)) + content)
     if e.container == "FLAC":

@@ -16,7 +16,7 @@ from ..encoding import encoder_rate
 from ..formats import LOSSY, Encoding
 
 _ENCODERS = {"OPUS": "libopus", "MPEG_LAYER_III": "libmp3lame", "PCM_U8": "pcm_u8", "ULAW": "pcm_mulaw"}
-_ENCODERS |= {"ALAW": "pcm_alaw", "FLOAT": "pcm_f32le", "DOUBLE": "pcm_f64le"}
+_ENCODERS |= {"ALAW": "pcm_alaw"}
 _BACK, _SIDE = 0x30, 0x600  # the same pair of speakers to most codecs
 # For channels that are not speakers: a codec keeps only the bass of a subwoofer's.
 _WITHOUT_SUBWOOFER = {3: "3.0", 4: "4.0", 5: "5.0", 6: "6.0", 7: "7.0", 8: "octagonal"}
@@ -26,8 +26,10 @@ _FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt", "float64": "dbl"}
 def _name(e: Encoding) -> str:
     if e.subtype in _ENCODERS or e.subtype in LOSSY:
         return _ENCODERS.get(e.subtype) or LOSSY[e.subtype].name
-    family = "FLAC" if e.container == "FLAC" else e.subtype.split("_")[0]
-    return f"pcm_s{pcm.bits(e.subtype)}le" if family == "PCM" else family.lower()
+    if e.container == "FLAC" or e.subtype.startswith(("FLAC", "ALAC")):
+        return "alac" if e.subtype.startswith("ALAC") else "flac"
+    sample = {"FLOAT": "f32", "DOUBLE": "f64"}.get(e.subtype, f"s{pcm.bits(e.subtype)}")
+    return f"pcm_{sample}{'be' if e.endian == 'BIG' else 'le'}"
 
 
 def _setups(e: Encoding) -> Iterator[tuple[str, dict[str, str]]]:

@@ -191,7 +191,7 @@ def tracks_writer(
         return 0 if old.writer == "tracks" else timelines[0].start - timelines[0].lead
 
     with ExitStack() as stack:
-        original = stack.enter_context(opened(path, to_copy=True)) if path else None
+        original = stack.enter_context(opened(path, video=True)) if path else None
         container = stack.enter_context(_container(watched, first.encoding, muxer_options(first, labels, path)))
         encoders, copies = add_streams(container, original, tracks, lost)
         covers = add_labels(container, labels)

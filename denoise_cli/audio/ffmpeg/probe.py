@@ -29,13 +29,13 @@ PICTURE_CODECS |= {"image/tiff": "tiff", "image/webp": "webp"}
 
 
 def opened(
-    file: Path | IO[bytes], span: tuple[int, int] | None = None, demuxer: str | None = None, to_copy: bool = False
+    file: Path | IO[bytes], span: tuple[int, int] | None = None, demuxer: str | None = None, video: bool = False
 ) -> InputContainer:
-    """The file, or a span of its bytes, where an end of 0 is its end."""
+    """The file, or a span of its bytes, where an end of 0 is its end. Only with `video` is that timed rightly."""
     options = {"protocol_whitelist": "file,subfile", "format_whitelist": _DEMUXERS}
     options |= {"start": str(span[0]), "end": str(span[1])} if span else {}
     name = f"{'subfile:' * bool(span)}file:{file}" if isinstance(file, Path) else file
-    probing = {} if to_copy else {"skip_frame": "all"}  # decoding a few pictures is most of the cost of opening
+    probing = {} if video else {"skip_frame": "all"}  # decoding a few pictures is most of the cost of opening
     try:
         return av.open(name, "r", demuxer, probing, options, metadata_errors="surrogateescape")
     except av.FFmpegError:
@@ -77,8 +77,8 @@ def labels_of(container: InputContainer) -> Labels:
     for _, packet in zip(covers, container.demux(covers), strict=False):
         codec: Any = packet.stream.codec_context
         if codec and codec.name in mimes:
-            title = _text(packet.stream.metadata.get("title", ""))
-            pictures.append(Picture(bytes(packet), mimes[codec.name], codec.width, codec.height, title))
+            title, name = (_text(packet.stream.metadata.get(key, "")) for key in ("title", "filename"))
+            pictures.append(Picture(bytes(packet), mimes[codec.name], codec.width, codec.height, title, name))
     chapters = []
     for each in container.chapters():
         start, end = (time * (each["time_base"] or 0) for time in (each["start"], max(each["start"], each["end"])))

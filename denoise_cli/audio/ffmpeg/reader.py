@@ -18,7 +18,7 @@ from .. import mp3, pcm, xiph
 from ..formats import LOSSY, Encoding
 from ..source import Source
 from .decoder import Decoding, Part, packets
-from .probe import is_cover, labels_of, layout_mask
+from .probe import is_cover, labels_of, layout_mask, opened
 
 _PCM = {"u8": "PCM_U8", "s8": "PCM_S8", "s16": "PCM_16", "s24": "PCM_24", "s32": "PCM_32", "f32": "FLOAT"}
 _PCM |= {"f64": "DOUBLE", "alaw": "ALAW", "mulaw": "ULAW"}
@@ -58,7 +58,7 @@ def ffmpeg_source(file: IO[bytes], path: Path, container: str, track: int | None
 
 def _first(part: Part, container: str) -> InputContainer:
     try:
-        return part.opened()
+        return opened(part.path, part.span, video=True)
     except DenoiseError:
         if container == "OTHER":
             raise
@@ -73,6 +73,8 @@ def _true_container(signed: str, whole: InputContainer, audio: av.AudioStream, v
     """The container that can take back all that the file holds."""
     if whole.format.name == "mp3":  # its signature may lie behind padding
         return "MP3" if audio.codec_context.codec.canonical_name == "mp3" else "OTHER"
+    if signed == "MP4" and audio.codec_context.name.startswith("pcm_") and audio.codec_tag not in ("ipcm", "fpcm"):
+        return "MOV"  # cameras store PCM in QuickTime's way, which far more programs read than MP4's own
     if videos and signed in ("M4A", "OGG"):
         return "MP4" if signed == "M4A" else "OTHER"
     if signed == "WEBM" and any(video.codec_context and video.name == "h264" for video in videos):  # from a browser
@@ -98,13 +100,15 @@ def _encoding(whole: InputContainer, stream: av.AudioStream, container: str) -> 
     elif name.startswith("pcm_"):
         subtype = _PCM.get(name.split("_")[1].removesuffix("le").removesuffix("be"), "PCM_24" if wide else "PCM_16")
     elif codec.lossless and name != "dts":
-        subtype = "FLOAT" if stream.format and stream.format.name.startswith("flt") else "PCM_24" if wide else "PCM_16"
+        floating = stream.format and stream.format.name.startswith("flt")
+        subtype = "FLOAT" if floating else f"{name.upper()}_{24 if wide else 16}"
     elif name == "aac" and (stream.profile or "").startswith(("HE", "xHE")):
         subtype = "HE-AAC"
     else:
         subtype = next((key for key, each in LOSSY.items() if each.name == name), name.upper())
-    kbps = _kbps(whole, stream) if codec.lossy and not subtype.startswith(("PCM", "FLOAT")) else None
-    return Encoding(rate, stream.channels, container, subtype, kbps, layout=layout_mask(stream.layout), depth=depth)
+    kbps = _kbps(whole, stream) if codec.lossy and not subtype.endswith(("_16", "_24", "FLOAT")) else None
+    endian = "BIG" if name.startswith("pcm_") and name.endswith("be") else "FILE"
+    return Encoding(rate, stream.channels, container, subtype, kbps, endian, layout_mask(stream.layout), depth)
 
 
 def _kbps(whole: InputContainer, stream: av.AudioStream) -> float | None:

@@ -120,7 +120,7 @@ def add_labels(container: OutputContainer, labels: Labels) -> list[av.Packet[Any
     for number, picture in enumerate(labels.pictures):
         if container.format.name == "matroska":
             name = f"cover{number or ''}.{picture.mime.removeprefix('image/').replace('jpeg', 'jpg')}"
-            container.add_attachment(name, picture.mime, picture.content)
+            container.add_attachment(picture.name or name, picture.mime, picture.content)
         elif container.format.name == "mp4" and PICTURE_CODECS[picture.mime] in ("mjpeg", "png", "bmp"):
             stream = container.add_mux_stream(PICTURE_CODECS[picture.mime], width=picture.width, height=picture.height)
             stream.disposition, stream.time_base = Disposition.attached_pic, Fraction(1, 90000)

@@ -34,7 +34,7 @@ class Bench:
         """A system is a peer, or a method with any flags after it."""
         if system in PEERS:
             return [self.peer_python, Path(__file__).with_name("peers.py"), system, source, target]
-        dictionaries = self._exemplars() if system == "nmf-exemplar" else []
+        dictionaries = self._exemplars() if system.startswith("nmf-exemplar") else []
         return [DENOISE, "enhance", source, "-o", target, "-q", "--overwrite", "-m", *system.split(), *dictionaries]
 
     def _exemplars(self) -> Command:

@@ -60,7 +60,7 @@ def test_treble_keeps_its_speech_and_loses_its_noise(clean_up):
     treble = partial(signal.sosfiltfilt, signal.butter(8, 9000, "high", fs=48000, output="sos"))
     output = clean_up(noisy, 48000)
     assert abs(level(treble(output)) - level(treble(clean))) < 3
-    assert snr(treble(clean), treble(output)) > snr(treble(clean), treble(noisy)) + 0.5
+    assert snr(treble(clean), treble(output)) > snr(treble(clean), treble(noisy)) + 2
     pause = slice(-4800, None)
     assert level(treble(output)[pause]) < level(treble(noisy)[pause]) - 8
 

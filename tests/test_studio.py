@@ -161,3 +161,9 @@ def test_a_sample_at_any_rate_and_level_is_heard(sample_rate):
     assert snr(taught, enhance(noisy, RATE, noise=1e-4 * noise, noise_rate=sample_rate)) > 60
     assert snr(taught, enhance(noisy, RATE)) < 50
     assert snr(clean, taught) > snr(clean, enhance(noisy, RATE)) - 0.5
+
+
+@pytest.mark.parametrize("seconds", [0.3, 1, 1.7])
+def test_a_short_clip_of_noise_alone_is_removed(seconds):
+    noise = 0.05 * hiss(int(seconds * RATE))
+    assert level(enhance(noise, RATE)) < level(noise) - 30

@@ -24,6 +24,7 @@ PIECE, MARGIN = 512, 32  # frames
 _PAUSE = 12  # frames of digital silence that end a piece: longer than a lost packet or a closed stop consonant
 _MEMORY = 96  # frames from before such a pause that the next piece hears first
 _SAMPLE = 64  # frames of the noise sample that every piece hears first
+_SETTLING = 192  # frames that the network needs to know noise with no voice in it; a shorter piece of that is repeated
 _VOICE = slice(3, LOW_BINS)  # the bins that set the level: 94 Hz to 8 kHz
 
 
@@ -119,15 +120,30 @@ class _Pieces:
 
 
 def _filters(network: Network, dry: bool, strength: float, piece: _Piece) -> Array:
-    spectra, unwanted = piece.spectra, piece.remembered
+    """The network may hear more than the piece; the filters are for the piece alone."""
+    spectra, first, count = piece.spectra, piece.remembered, len(piece.spectra) - piece.remembered
+    if len(spectra) < _SETTLING and _is_steady(_voice_power(spectra)):
+        copies = -(-_SETTLING // len(spectra))
+        spectra, first = np.tile(spectra, (copies, 1)), first + copies // 2 * len(spectra)
     if piece.sample:
         sample = _fitted(piece.sample.spectra[-_SAMPLE:], spectra)
-        spectra, unwanted = np.concatenate((sample, spectra)), unwanted + len(sample)
-    voice = spectra[:, _VOICE].view(np.float32)
-    power = np.einsum("tk,tk->t", voice, voice).astype(np.float64) / (_VOICE.stop - _VOICE.start)
+        spectra, first = np.concatenate((sample, spectra)), first + len(sample)
+    power = _voice_power(spectra)
     lifts = _lifts(power)
     level = np.sqrt(np.mean(power * lifts**2) + 1e-30)
-    return network.filters(spectra, lifts, level, dry, strength)[unwanted:]
+    return network.filters(spectra, lifts, level, dry, strength)[first : first + count]
+
+
+def _voice_power(spectra: Array) -> Array:
+    parts = spectra[:, _VOICE].view(np.float32)
+    power: Array = np.einsum("tk,tk->t", parts, parts).astype(np.float64) / (_VOICE.stop - _VOICE.start)
+    return power
+
+
+def _is_steady(power: Array) -> bool:
+    """No syllable stands out by 10 dB."""
+    ordered = np.sort(power)
+    return bool(ordered[-1 - len(power) // 20] < 10 * ordered[len(power) // 5])
 
 
 def _lifts(power: Array) -> Array:

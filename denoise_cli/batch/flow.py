@@ -30,7 +30,9 @@ class Sinks:
     @property
     def full_scale(self) -> float | None:
         """The largest sample that the output can hold, if there is one."""
-        return 1 - 2.0 ** (1 - bits(self.encoding.subtype)) if self.encoding and not self.encoding.holds_overs else None
+        if not self.encoding or self.encoding.holds_overs:
+            return None
+        return 1 - 2.0 ** (1 - (self.encoding.depth or bits(self.encoding.subtype)))
 
     def write(self, blocks: Blocks) -> None:
         before, after, output = blocks

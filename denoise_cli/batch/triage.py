@@ -13,6 +13,7 @@ _WIDEST_DB = 60  # float32 sums cannot show a larger ratio
 _LOWEST_DB, _LEVELS = -200, 450
 _KEPT_SHARE = 0.25  # of a frame's power: where the method leaves less, it has found no speech
 _SPEECH_RANGE_DB = 30  # under the loud frames; what lies further down is a pause
+_LEAST_SPEECH_SECONDS = 0.05
 
 
 class Triage:
@@ -58,7 +59,7 @@ class Triage:
             if energy and self._depth:
                 speech = float(self._speech(self._sums))
                 result.estimated_snr = _decibels(speech, energy - speech)
-        if share == 0:
+        if self._depth and self._speech_levels.sum() * _FRAME_SECONDS < _LEAST_SPEECH_SECONDS:
             result.notes.append("no speech was found in it")
         result.notes += [f"channel {number + 1} is dead" for number in self._survey.dead_channels()]
         if clipped := self._survey.clipped_share():

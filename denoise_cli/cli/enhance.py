@@ -99,6 +99,10 @@ def run(
     bitrate: Annotated[
         int | None, _formats(min=6, max=2048, metavar="KBPS", help="For MP3, AAC, Opus and other lossy output.")
     ] = None,
+    tracks: Annotated[
+        list[int] | None,
+        _formats("--track", min=1, metavar="N", help="Denoise this audio track, and copy the others.  [default: all]"),
+    ] = None,
     raw: Annotated[
         str | None, _formats(metavar="RATE:CHANNELS:SUBTYPE", help="The input has no header, as in 16000:1:PCM_16.")
     ] = None,
@@ -191,6 +195,7 @@ def run(
         _prepared(engine, noise),
         noise_range=_span("--noise-range", noise_range) if noise_range else None,
         raw=_raw_encoding(raw) if raw else None,
+        tracks=tuple(tracks or ()),
         subtype=subtype and checked_subtype(subtype),
         kbps=bitrate,
         overwrite=overwrite,

@@ -21,7 +21,7 @@ MAINS = np.dtype(
         ("phase_variance", "f8"),
         ("covariance", "f8"),
         ("speed_variance", "f8"),
-        ("wander", "f8"),  # the variance that the speed gains in a hop, learnt from how it has changed
+        ("trend", "f8"),  # the mean change of speed in recent hops
         ("doubt", "f8"),  # the evidence, in nats, that the hum has stopped or jumped
         ("filled", "i8"),  # samples of the present hop so far
         ("blind", "i8"),  # hops to predict before there is input to measure
@@ -29,10 +29,14 @@ MAINS = np.dtype(
 )
 HARMONIC = np.dtype([("amplitude", "c16"), ("variance", "f8"), ("floor", "f8"), ("seen", "c16"), ("noise", "f8")])
 
-_LEAST_WANDER, _MOST_WANDER = 1e-6, 1e-4
-_WANDER_HOPS, _ALERTNESS = 12, 3.5  # it follows the squared changes over this many hops, times this
+# Chosen on training speech with made-up hum, steady and drifting by ±0.1 Hz in as little as 3 s.
+_LEAST_WANDER, _MOST_WANDER = 5e-6, 1e-4  # the variance that the speed gains in a hop
+_ALERTNESS = 3.0  # times the square of the trend, that is added to the least
+_TREND_HOPS, _FORWARD = 8, 0.4  # this share of the trend is taken to go on
 _SWELL = 8e-6  # the variance that an amplitude gains in a hop, as a share of its power
-_APPEARANCE = 6e-4  # and as a share of the noise floor, so that a new harmonic can be learnt
+_APPEARANCE = 1.5e-3  # and as a share of the noise floor, so that a new harmonic can be learnt
+_CAUTION = 0.3  # how much of a surprise is put down to a voice at the same pitch
+_CANCELLED = 0.15  # of a harmonic's power; bounds the evidence of one hop, since a voice can cancel it briefly
 _FLOOR_RISE = 1.15
 _SIGNIFICANT = 4.0  # times its own variance, that a harmonic's power must be for any of it to be taken out
 _TINY = 1e-9  # of the recording's power
@@ -68,11 +72,11 @@ def _measure(hum: Hum) -> None:
             last[j] = second + pull[j] * earlier[j] - last[j]
     end = mains.phase + speed * (count - 1) / 2
     for k in range(len(hum.harmonics)):
-        j, noise = 2 * k + 1, _TINY
+        j, noise = 2 * k + 1, 1.0
         for i in range(j - 1, j + 2, 2):
-            noise += (last[i] * last[i] + earlier[i] * earlier[i] - pull[i] * last[i] * earlier[i]) / 2
+            noise *= math.sqrt(abs(last[i] * last[i] + earlier[i] * earlier[i] - pull[i] * last[i] * earlier[i]))
         seen = (last[j] - _turn(-speed * (k + 1)) * earlier[j]) * _turn(-end * (k + 1))
-        hum.harmonics[k].seen, hum.harmonics[k].noise = seen * (1 / hum.droop[k]), noise
+        hum.harmonics[k].seen, hum.harmonics[k].noise = seen * (1 / hum.droop[k]), noise + _TINY
 
 
 @stage
@@ -95,15 +99,14 @@ def _follow_phase(hum: Hum) -> float:
         if power > _SIGNIFICANT * each.variance:
             ratio = each.seen * (each.amplitude * _turn(k * change)).conjugate() * (1 / power)
             surprise = max(_power(ratio - 1) - 4 * k * k * mains.phase_variance, 0.0)
-            spread = mains.phase_variance + ((each.noise + each.variance) / power + surprise) / (k * k)
+            spread = mains.phase_variance + ((each.noise + each.variance) / power + _CAUTION * surprise) / (k * k)
             change += mains.phase_variance / spread * ratio.imag / k
             mains.speed += mains.covariance / spread * ratio.imag / k
             mains.speed_variance -= mains.covariance * mains.covariance / spread
             mains.covariance *= 1 - mains.phase_variance / spread
             mains.phase_variance *= 1 - mains.phase_variance / spread
     mains.phase += change
-    mains.wander += (_ALERTNESS * (mains.speed - speed) ** 2 - mains.wander) / _WANDER_HOPS
-    mains.wander = min(max(mains.wander, _LEAST_WANDER), _MOST_WANDER)
+    mains.trend += (mains.speed - speed - mains.trend) / _TREND_HOPS
     return change
 
 
@@ -115,7 +118,8 @@ def _follow_amplitudes(hum: Hum, change: float) -> None:
         power, error = _power(each.amplitude), each.seen * _turn(-k * change) - each.amplitude
         noise = each.noise + k * k * mains.phase_variance * power
         if power > _SIGNIFICANT * each.variance:
-            evidence += math.log((_power(each.seen) + 2 * noise) / (_power(error) + 2 * noise))
+            least = 2 * noise + _CANCELLED * power
+            evidence += math.log((_power(each.seen) + least) / (_power(error) + least))
         each.floor = min(each.floor * _FLOOR_RISE, each.noise + _power(error))
         gain = each.variance / (each.variance + noise + max(_power(error) - 2 * each.variance, 0.0))
         each.amplitude += gain * error
@@ -163,7 +167,8 @@ def follow_hum(hum: Hum, samples: Array, most_doubt: float, out: Array) -> int:
             mains.phase = (mains.phase + mains.speed) % (2 * math.pi)
             mains.phase_variance += 2 * mains.covariance + mains.speed_variance
             mains.covariance += mains.speed_variance
-            mains.speed_variance += mains.wander
+            mains.speed_variance += min(_LEAST_WANDER + _ALERTNESS * mains.trend * mains.trend, _MOST_WANDER)
+            mains.speed += _FORWARD * mains.trend
             _predict(hum, hop)
             for n in range(hop):
                 hum.recent[n] = hum.recent[hop + n]

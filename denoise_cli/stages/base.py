@@ -1,7 +1,7 @@
 """What a stage is, and the ways to join stages."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -20,6 +20,16 @@ class Stage(Protocol):
 
     def flush(self) -> Array:
         """Return the rest of the output."""
+
+
+class LastStage(Protocol):
+    """A stage that can give nothing out before it has had the whole recording."""
+
+    def add(self, block: Array) -> None:
+        """Take the next block."""
+
+    def drain(self) -> Iterator[Array]:
+        """All the output, in blocks."""
 
 
 def no_samples(channels: int) -> Array:

@@ -75,19 +75,21 @@ class Dehum:
         gathered = self._gathered.take(len(self._gathered))
         samples = np.ascontiguousarray(gathered[:, 0], np.float32)
         self._energy, self._heard = self._energy + float(samples @ samples), self._heard + len(samples)
-        stretch, hertz = samples[: self._stretch], None
-        if len(stretch) == self._stretch and self._energy > _SILENT_ENERGY:
-            hertz = hum_search.find_hum(stretch, self._rate, self._energy / self._heard)
-        if hertz:
-            self._tracker = HumTracker(stretch, self._rate, hertz)
+        found = None
+        for end in range(self._stretch, len(samples) + 1, self._stretch) if self._energy > _SILENT_ENERGY else ():
+            found = hum_search.find_hum(samples[end - self._stretch : end], self._rate, self._energy / self._heard)
+            if not found or found.sure:
+                break
+        if found and found.sure:
+            self._tracker = HumTracker(samples[:end], self._rate, found.hertz)
             if not self._opening:
-                self._tracker(stretch)  # it has passed already
-            self._remark(f"it has mains hum at {round(hertz, -1):.0f} Hz")
+                self._tracker(samples)  # they have passed already
+            self._remark(f"it has mains hum at {round(found.hertz, -1):.0f} Hz")
             self._pause = self._stretch // 4  # hum that is lost at a cut is soon found again
-        else:
+        elif not found:
             self._until_search, self._pause = self._pause, min(2 * self._pause, _PAUSE_SECONDS * self._rate)
         if self._opening:  # it was held back, and now goes the way of all later samples
-            self._until_search += 0 if hertz else len(gathered)
+            self._until_search += 0 if self._tracker else len(gathered)
             self._opening, self._waiting = 0, np.concatenate((gathered, self._waiting))
 
     def _ends_in_a_lone_zero(self) -> bool:

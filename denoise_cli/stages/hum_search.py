@@ -19,11 +19,18 @@ _MAINS = np.array([50, 60])
 _OFFSETS = np.linspace(-0.3, 0.3, 21)  # Hz
 _HARMONICS = np.arange(1, 15)
 _BESIDE = np.array([-3, -2, 2, 3])  # the bins that show what else sounds near a harmonic
+_UNEXPLAINED = _HARMONICS % _HARMONICS[1:, None] > 0  # by a note at 2, 3, ... times the mains frequency
 
 # Chosen on the training speech, voices and noise.
 _WORTH_FITTING = 10  # most stretches without hum score less, and cost no more time
 _HARMONIC_EVIDENCE, _TOTAL_EVIDENCE = 10, 20
+_UNEXPLAINED_SHARE, _BACKGROUND_SHARE = 0.05, 0.25
 _FAINTEST = 10 ** (-30 / 10)  # of the recording's power; speech masks anything fainter
+
+
+class Finding(NamedTuple):
+    hertz: float
+    sure: bool  # or else it could be a steady voice, because nothing louder sounds over it
 
 
 class _Plan(NamedTuple):
@@ -49,8 +56,8 @@ def _plan(rate: int) -> _Plan:
     return _Plan(step, frames, window.astype(np.float32), bins, bins + _BESIDE[:, None, None], turns)
 
 
-def find_hum(samples: Array, rate: int, recording_power: float) -> float | None:
-    """The mains frequency in `SECONDS` of one channel, unless there is no hum or it is too faint to matter."""
+def find_hum(samples: Array, rate: int, recording_power: float) -> Finding | None:
+    """The hum in `SECONDS` of one channel, unless there is none or it is too faint to matter."""
     plan = _plan(rate)
     scale = np.full(plan.step, recording_power**-0.5, np.float32)
     low = samples[: len(samples) // plan.step * plan.step].reshape(-1, plan.step) @ scale
@@ -65,22 +72,23 @@ def find_hum(samples: Array, rate: int, recording_power: float) -> float | None:
     if scores[mains, offset] < _WORTH_FITTING:
         return None
     still = spectra[plan.bins[mains]] * plan.turns[mains, :, offset]
-    return float(_MAINS[mains] + _OFFSETS[offset]) if _is_hum(still, beside[mains], samples, recording_power) else None
+    evidence, powers = _fit(still, beside[mains])
+    # A note at n times the mains frequency explains every nth harmonic. Hum has more than that, except that
+    # a rectifier's buzz may have even harmonics only, as a low voice has.
+    if powers.sum() < _FAINTEST or (_UNEXPLAINED[1:] @ evidence).min() < _TOTAL_EVIDENCE:
+        return None
+    unlike_a_note = (_UNEXPLAINED @ powers).min() > _UNEXPLAINED_SHARE * powers.sum()
+    steady_power = np.square(np.abs(still.mean(axis=1)))[evidence > 0].sum() * recording_power
+    in_background = steady_power < _BACKGROUND_SHARE * float(samples @ samples) / len(samples)
+    return Finding(float(_MAINS[mains] + _OFFSETS[offset]), sure=bool(unlike_a_note or in_background))
 
 
-def _is_hum(still: Array, beside: Array, samples: Array, recording_power: float) -> bool:
-    """`still` is (harmonics, frames), with a constant in each row where there is hum."""
+def _fit(still: Array, beside: Array) -> tuple[Array, Array]:
+    """Each harmonic's evidence and power, or zeros. A row of `still`, by frame, is constant where there is hum."""
     before = after = np.square(np.abs(still)) + beside
     for _ in range(3):  # least squares, reweighted so that frames under speech drop out
         fit = (still / after).sum(axis=1) / (1 / after).sum(axis=1)
         after = np.square(np.abs(still - fit[:, None])) + beside
     evidence = np.log(before / after).sum(axis=1)
     found = evidence > _HARMONIC_EVIDENCE
-    if np.square(np.abs(fit[found])).sum() < _FAINTEST:
-        return False
-    # A note at n times the mains frequency explains every nth harmonic. Hum must have more than that.
-    unexplained = (_HARMONICS % _HARMONICS[1:, None] > 0) @ (evidence * found) > _TOTAL_EVIDENCE
-    # A rectifier's buzz has even harmonics only, as has a low voice; but the voice would be the main sound.
-    steady_power = np.square(np.abs(still[1::2].mean(axis=1))).sum() * recording_power
-    in_background = steady_power < 0.25 * float(samples @ samples) / len(samples)
-    return bool(unexplained[1:].all() and (unexplained[0] or in_background))
+    return evidence * found, np.square(np.abs(fit)) * found

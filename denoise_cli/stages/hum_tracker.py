@@ -45,6 +45,7 @@ class HumTracker:
         hum.recent[:], hum.mains["filled"] = samples[: 2 * hop], hop
         follow_hum(hum, samples[2 * hop :], np.inf, np.empty_like(samples))
         hum.mains["phase"] *= -1
+        hum.mains["trend"] *= -1
         hum.mains["covariance"] = 0
         hum.harmonics["amplitude"] = hum.harmonics["amplitude"].conj()
 

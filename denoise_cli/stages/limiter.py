@@ -9,7 +9,7 @@ from ..kernels.peaks import dig_dips, measure_true_peaks
 
 _ATTACK_SECONDS = 0.0015
 _RELEASE_SECONDS = 0.06  # several periods of a low voice, so that the gain does not follow the waveform
-_MARGIN = 10 ** (-0.1 / 20)  # a limited peak stays this far under the ceiling
+MARGIN = 10 ** (-0.1 / 20)  # a limited peak stays this far under the ceiling
 _TAPS, _PHASES = 32, 8
 
 
@@ -62,13 +62,13 @@ class Limiter:
         for column in samples.T:
             if self._true_peak:
                 column = np.ascontiguousarray(column[self._attack + 1 :], np.float32)
-                measure_true_peaks(column, _interpolators(), self._ceiling * _MARGIN, peaks)
+                measure_true_peaks(column, _interpolators(), self._ceiling * MARGIN, peaks)
             else:
                 np.maximum(peaks, np.abs(column[self._attack :]), out=peaks)
         return peaks
 
     def _dig(self, peaks: Array) -> None:
-        target = self._ceiling * _MARGIN
+        target = self._ceiling * MARGIN
         if len(places := np.flatnonzero(peaks > (target if self._true_peak else self._ceiling))):
             depths = 1 - target / peaks[places].astype(float)
             self._dips = np.pad(self._dips, (0, max(places[-1] + len(self._shape) - len(self._dips), 0)))

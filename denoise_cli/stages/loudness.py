@@ -1,44 +1,35 @@
 """Setting a recording's loudness with one gain, which is known only when the recording has ended."""
 
-import tempfile
-import weakref
 from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import about
 from .base import no_samples
 from .limiter import Limiter
 from .meter import Meter
+from .spool import Spool
 
-_IN_MEMORY = 8 << 20  # bytes; a longer recording waits in a temporary file
-_BLOCK_SAMPLES = 1 << 18
 _TOLERANCE = 0.05  # LU
 _TRIALS = 8
 _MOST_EXTRA_GAIN = 12  # dB, to make up for what the limiter takes; past this it would flatten the speech
 
 
 class Loudness:
-    """Holds all the samples back. Then it gives them out at `target` LUFS, with true peaks under `ceiling`."""
+    """Gives the recording out at `target` LUFS, with true peaks under `ceiling`."""
 
     def __init__(
         self, rate: int, channels: int, target: float, ceiling: float, remark: Callable[[str], object]
     ) -> None:
         self._layout, self._target, self._ceiling, self._remark = (rate, channels), target, ceiling, remark
-        self._meter = Meter(rate, channels)
-        self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._close = weakref.finalize(self, self._spool.close)
+        self._meter, self._spool = Meter(rate, channels), Spool(channels)
 
-    def process(self, block: Array) -> Array:
-        samples = np.ascontiguousarray(block, np.float32)
-        self._meter.add(samples)
-        with about("the temporary file for setting the loudness (TMPDIR says where it goes)"):
-            self._spool.write(samples.tobytes())
-        return block[:0]
+    def add(self, block: Array) -> None:
+        self._meter.add(block)
+        self._spool.add(block)
 
     def drain(self) -> Iterator[Array]:
-        """The output, in blocks. Empty ones come while the gain is being found, so that a caller can stop."""
+        """Empty blocks come while the gain is being found, so that a caller can stop."""
         # The absolute gate is for the result. Here it would make the gain depend on the input's level.
         found = self._meter.loudness(gate=-np.inf)
         if found is None:
@@ -46,7 +37,7 @@ class Loudness:
         gain = 0.0 if found is None else (yield from self._find_gain(self._target - found))
         limiter = Limiter(*self._layout, self._ceiling, true_peak=True)
         yield from self._played(gain, limiter)
-        self._close()
+        self._spool.close()
         if found is not None:
             limited = f", and peaks limited by up to {limiter.deepest:.1f} dB" if limiter.deepest else ""
             self._remark(f"a gain of {gain:+.1f} dB was applied{limited}")
@@ -71,8 +62,5 @@ class Loudness:
         return gain
 
     def _played(self, gain: float, limiter: Limiter) -> Iterator[Array]:
-        channels = self._layout[1]
-        self._spool.seek(0)
-        while content := self._spool.read(_BLOCK_SAMPLES // channels * channels * 4):
-            yield limiter.process(np.frombuffer(content, np.float32).reshape(-1, channels) * float(10 ** (gain / 20)))
+        yield from map(limiter.process, self._spool.played(gain))
         yield limiter.flush()

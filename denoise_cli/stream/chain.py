@@ -8,12 +8,13 @@ from typing import NamedTuple
 from ..arrays import Array, Backlog
 from ..errors import DenoiseError
 from ..limits import check_layout
-from ..stages.base import Series, Stage, no_samples, side_by_side
+from ..stages.base import LastStage, Series, Stage, no_samples, side_by_side
 from ..stages.blend import Blend
 from ..stages.channels import OneChannel
 from ..stages.crop import Crop
 from ..stages.declip import Declip
 from ..stages.dehum import Dehum
+from ..stages.headroom import Headroom
 from ..stages.limiter import Limiter
 from ..stages.loudness import Loudness
 from ..stages.resample import Resample
@@ -49,10 +50,16 @@ class Chain:
         origin = max(math.floor(start - _LEAD_IN), 0)
         self._heard = Crop(channels, origin * self._rate, (end + _LEAD_OUT) * rate)
         self._shown = [Crop(channels, round((start - origin) * rate), (end - origin) * rate) for _ in range(2)]
-        limited_later = options.loudness is not None or options.true_peak is not None
-        self._cleaning = self._cleaner(None if limited_later else full_scale, origin)
-        self._finishing, self._loudness, seconds = self._finisher(full_scale)
-        self.latency = math.inf if self._loudness else self._cleaning.delay / rate + seconds
+        self._layout = options.output_layout(self._rate, channels)
+        self._ceiling = 10 ** ((_TRUE_PEAK if options.true_peak is None else options.true_peak) / 20)
+        self._last = self._last_stage(full_scale)
+        if self._last or options.true_peak is not None:
+            full_scale = None  # the peaks are dealt with at the end
+        self._cleaning = self._cleaner(full_scale, origin)
+        converting, limiter = self._converter(), self._last_limiter(full_scale)
+        self._finishing = Series(channels, converting, limiter)
+        seconds = (self._cleaning.delay + converting.delay) / rate + (limiter.delay if limiter else 0) / self._layout[0]
+        self.latency = math.inf if self._last else seconds
 
     def _cleaner(self, full_scale: float | None, origin: float) -> Stage:
         rate, channels, options = self._rate, self._channels, self._options
@@ -71,26 +78,27 @@ class Chain:
         spans = [(start - origin, end - origin) for start, end in options.keep]
         return Blend(stage, rate, channels, spans=spans) if spans else stage
 
-    def _finisher(self, full_scale: float | None) -> tuple[Stage, Loudness | None, float]:
-        """The stages that stream, the one that cannot, and the seconds of delay."""
-        options = self._options
-        rate, channels = options.output_layout(self._rate, self._channels)
-        converting = Series(
+    def _converter(self) -> Stage:
+        (rate, channels), chosen = self._layout, self._options.channel
+        return Series(
             self._channels,
-            OneChannel(options.channel and options.channel - 1) if channels != self._channels else None,
+            OneChannel(chosen and chosen - 1) if channels != self._channels else None,
             Resample(self._rate, channels, rate) if rate != self._rate else None,
         )
-        ceiling = 10 ** ((_TRUE_PEAK if options.true_peak is None else options.true_peak) / 20)
-        loudness: Loudness | None = None
-        limiter: Stage | None = None
+
+    def _last_limiter(self, full_scale: float | None) -> Stage | None:
+        if self._options.true_peak is not None and not self._last:
+            return Limiter(*self._layout, self._ceiling, true_peak=True)
+        # Samples at a new rate may lie nearer to the wave's peaks.
+        return self._guard(*self._layout, full_scale) if full_scale and self._layout[0] != self._rate else None
+
+    def _last_stage(self, full_scale: float | None) -> LastStage | None:
+        options = self._options
         if options.loudness is not None:
-            loudness = Loudness(rate, channels, options.loudness, ceiling, self._remark)
-        elif options.true_peak is not None:
-            limiter = Limiter(rate, channels, ceiling, true_peak=True)
-        elif full_scale and rate != self._rate:  # the new samples may lie nearer to the wave's peaks
-            limiter = self._guard(rate, channels, full_scale)
-        seconds = converting.delay / self._rate + (limiter.delay / rate if limiter else 0)
-        return Series(self._channels, converting, limiter), loudness, seconds
+            return Loudness(*self._layout, options.loudness, self._ceiling, self._remark)
+        if full_scale and options.declip and options.true_peak is None and not options.live:
+            return Headroom(self._layout[1], full_scale, self._remark)
+        return None
 
     def _guard(self, rate: int, channels: int, full_scale: float) -> Stage:
         """Keeps the output from clipping."""
@@ -119,9 +127,9 @@ class Chain:
             raise DenoiseError(f"the preview starts at {preview[0]:g} s, after the recording ends")
         yield self._finished(self._cleaning.flush())
         nothing, rest = no_samples(self._channels), self._finishing.flush()
-        if self._loudness:
-            self._loudness.process(rest)
-        for output in self._loudness.drain() if self._loudness else [rest]:
+        if self._last:
+            self._last.add(rest)
+        for output in self._last.drain() if self._last else [rest]:
             yield Blocks(nothing, nothing, output)
         if (deepest := max((guard.deepest for guard in self._guards), default=0)) > _AUDIBLE_LIMITING:
             self._remark(
@@ -133,4 +141,6 @@ class Chain:
         if self._options.preview:
             before, after = self._shown[0].process(before), self._shown[1].process(after)
         output = self._finishing.process(after)
-        return Blocks(before, after, self._loudness.process(output) if self._loudness else output)
+        if self._last:
+            self._last.add(output)
+        return Blocks(before, after, output[:0] if self._last else output)

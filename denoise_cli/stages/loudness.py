@@ -12,7 +12,7 @@ from .spool import Spool
 
 _TOLERANCE = 0.05  # LU
 _TRIALS = 8
-_MOST_EXTRA_GAIN = 12  # dB, to make up for what the limiter takes; past this it would flatten the speech
+_MOST_EXTRA_GAIN = 20  # dB, to make up for what the limiter takes; past this it would flatten the speech
 
 
 class Loudness:

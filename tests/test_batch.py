@@ -228,15 +228,15 @@ def test_a_killed_worker_costs_one_file(busy):
 @pytest.mark.parametrize("forks", sorted({False, FORKS}))
 def test_processes_give_the_same_files_and_all_the_progress(forks, monkeypatch):
     monkeypatch.setattr("denoise_cli.workers.FORKS", forks)
-    monkeypatch.setattr("denoise_cli.batch.run._WORTH_A_PROCESS", 2)
-    for number in range(6):
-        write(f"in/{number}.wav", mixed(speech(2), seed=number))
+    monkeypatch.setattr("denoise_cli.batch.run._WORTH_A_PROCESS", 8)  # whatever the system
+    for number in range(20):
+        write(f"in/{number}.wav", mixed(speech(2)[:RATE], seed=number))
     Path("in/bad.wav").write_text("x" * 100)
     for cores in 1, 2:
         shown, work = [], plan([Path("in")], Places(f"out{cores}"), False, [])
         options = Options(EngineOptions(method="mmse"))
         found = run_here(work, options, cores, lambda *pair, shown=shown: shown.append(pair))
-        assert sorted(each.status for each in found) == ["failed", *["ok"] * 6]
+        assert sorted(each.status for each in found) == ["failed", *["ok"] * 20]
         assert max(shown) == pytest.approx([sum(path.stat().st_size for path in Path("in").iterdir())] * 2)
     assert all(Path("out1", name).read_bytes() == Path("out2", name).read_bytes() for name in tree("out1"))
 

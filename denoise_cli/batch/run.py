@@ -12,7 +12,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from ..audio.safe_write import discard_partial
 from ..errors import DenoiseError, missing_extra
-from ..workers import FORKS, Advance, in_parallel
+from ..workers import FORKS, Advance, in_processes, in_threads
 from .job import Options, run_job
 from .plan import Job, Plan
 from .result import Result
@@ -36,8 +36,8 @@ def run_here(
     cores = cores or cpu_count()
     workers = min(cores, len(plan.jobs))
     tasks = _tasks(plan.jobs, cores, workers)
-    in_processes = workers > 1 and len(tasks) >= _WORTH_A_PROCESS * workers
-    run = partial(_run, replace(options, alone=workers == 1 or in_processes))
+    many = workers > 1 and len(tasks) >= _WORTH_A_PROCESS * workers
+    run = partial(_run, replace(options, alone=workers == 1 or many))
     done, total = 0.0, sum(task.size for task in tasks)
 
     def advance(task: _Task, share: float) -> None:
@@ -46,12 +46,15 @@ def run_here(
         show(done, total)
 
     # One short file comes first, so that the processes inherit what it has imported and compiled.
-    while FORKS and in_processes and tasks and tasks[-1].size < _SHORT_BYTES:
-        (result,) = in_parallel(run, [tasks.pop()], 1, advance)
+    while FORKS and many and tasks and tasks[-1].size < _SHORT_BYTES:
+        (result,) = in_threads(run, [tasks.pop()], 1, advance)
         yield result
         if result.status == "ok":
             break
-    yield from in_parallel(run, tasks, workers, advance, _killed if in_processes else None)
+    if many:
+        yield from in_processes(run, _bunches(tasks, workers), workers, advance, _killed)
+    else:
+        yield from in_threads(run, tasks, workers, advance)
 
 
 def _tasks(jobs: Sequence[Job], cores: int, workers: int) -> list[_Task]:
@@ -64,6 +67,16 @@ def _tasks(jobs: Sequence[Job], cores: int, workers: int) -> list[_Task]:
         _Task(job, size, max(cores // workers, min(round(cores * size / max(left, 1)), _MOST_SPARE_THREADS)))
         for (job, size), left in zip(sized, ahead, strict=True)
     ]
+
+
+def _bunches(tasks: Sequence[_Task], workers: int) -> list[Sequence[_Task]]:
+    """Short files together, and fewer at a time towards the end, so that the workers finish at once."""
+    bunches, at = [], 0
+    while at < len(tasks):
+        count = max(min(_SHORT_BYTES // max(tasks[at].size, 1), (len(tasks) - at) // (4 * workers)), 1)
+        bunches.append(tasks[at : at + count])
+        at += count
+    return bunches
 
 
 def _run(options: Options, task: _Task, advance: Advance) -> Result:

@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 
 from ..audio.walk import Listing, gathered, listed
 from ..errors import DenoiseError
-from ..workers import Advance, in_parallel
+from ..workers import Advance, in_processes
 from .pairing import Index
 from .scoring import Score, Trio, score, unscored
 
@@ -119,9 +119,12 @@ def score_all(
     work = dict.fromkeys(mixtures.values(), [name for name in names if name not in _NOT_FOR_NOISY])  # noqa: RUF024
     work |= dict.fromkeys(trios, list(names))  # noqa: RUF024
     found: dict[Trio, Score] = {}
-    # PESQ holds Python's lock, so the work goes to processes.
-    workers = max(min(jobs or cpu_count(), len(work)), 1)
-    with closing(in_parallel(_score, list(work.items()), workers, lambda *_: None, _killed)) as results:
+    tasks, workers = list(work.items()), min(jobs or cpu_count(), len(work))
+    if workers > 1:  # PESQ holds Python's lock, so threads would not do
+        results = in_processes(_score, [[task] for task in tasks], workers, lambda *_: None, _killed)
+    else:
+        results = (score(*task) for task in tasks)
+    with closing(results):
         for result in results:
             found[result.trio] = result
             show(len(found), len(work))

@@ -61,10 +61,12 @@ class Timeline:
             elif lag - behind[-1] > least and (lowest := min(each[0] for each in ahead)) > max(*behind, filled) + least:
                 gap = level(level(lowest)) - filled
                 filled += gap
+                behind.clear()
             if gap > MAX_GAP_SECONDS:
                 raise DenoiseError(f"its timestamps are damaged: they leave a gap of over {MAX_GAP_SECONDS} s")
             if abs(lag - filled - shift) > _SLACK:
-                usual = median(each[0] for each in ahead)
+                past = list(islice(reversed(behind), min(_WINDOW // 2, len(ahead) + 3)))
+                usual = median(past + [each[0] for each in islice(ahead, max(len(past), 4) + 1)])
                 if abs(usual - lag) < _TICK and abs(usual - filled - shift) > _SLACK:
                     shift = usual - filled
                     self.shifts.append((before + filled - self.start, shift))

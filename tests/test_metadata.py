@@ -82,6 +82,7 @@ def test_gains_leave_an_ape_tag():
     path.write_bytes(path.read_bytes() + tag((b"MP3GAIN_UNDO", b"+1"), (b"Title", b"T")))
     assert copy(path, "out.mp3").warnings == []
     assert Path("out.mp3").read_bytes().endswith(tag((b"Title", b"T")))
+    assert copy(path, "out.flac").warnings == ["out.flac cannot hold the APE tag"]
 
 
 def tones(channels):

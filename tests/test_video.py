@@ -272,3 +272,11 @@ def test_a_video_that_cannot_be_denoised_says_why():
     Path("cut.mp4").write_bytes(Path("a.mp4").read_bytes()[:9000])
     assert copy("mute.mp4", "out.mp4").error == "mute.mp4: it has no audio track"
     assert "MP4 header is damaged or missing" in copy("cut.mp4", "out.mp4").error
+
+
+@pytest.mark.parametrize("timestamps", ["TS*0.98", "if(gt(N\\,20)\\,max(TS-3000\\,PREV_OUTDTS+1)\\,TS)"])
+def test_timestamps_that_overlap_cost_no_sound(timestamps):
+    film("a.mp4", "-bsf:a", f"setts=ts={timestamps}")
+    assert copy("a.mp4", "out.mp4").warnings == []
+    assert len(decoded("out.mp4")) == len(decoded("a.mp4"))
+    assert abs(lag_ms(heard("a.mp4"), heard("out.mp4"), 2.2)) <= 1

@@ -15,7 +15,8 @@ LABELLED = frozenset((
     *(b"LIST", b"cue ", b"id3 ", b"ID3 ", b"NAME", b"AUTH", b"(c) ", b"ANNO", b"CHAN", b"chan", b"info", b"text"),
     *(mp3.TAIL, xiph.COMMENTS, xiph.PICTURE),
 ))  # fmt: skip
-_TITLES = {b"bext": "the timecode", b"MARK": "the markers", xiph.CUES: "the cue sheet", xiph.APPLICATION: "app data"}
+_TITLES = {b"bext": "the timecode", b"MARK": "the markers", b"APE": "the APE tag", xiph.CUES: "the cue sheet"}
+_TITLES |= {xiph.APPLICATION: "another program's data"}
 _COUNT_SAMPLES = (b"iXML", b"smpl", b"plst", b"cart", b"mark", b"regn", xiph.CUES)  # and are not rescaled
 _NAME_CHANNELS = (b"iXML", b"chna", b"axml", b"dbmd")
 _TIMED = (*_COUNT_SAMPLES, b"bext", b"cue ", b"MARK", b"INST")
@@ -53,6 +54,8 @@ def chunks_lost(track: Track) -> list[str]:
     """The names of the source's chunks that the output lacks, though a user would look for them."""
     kept = (dict(_still_true(track)).keys() | _LAYOUTS.values()) if stays(track) else LABELLED
     names = [name for name, _ in lasting(track.source.chunks) if name not in kept]
+    if not stays(track) and b"APETAGEX" in mp3.pruned_tail(dict(track.source.chunks).get(mp3.TAIL, b"")):
+        names.append(b"APE")  # FFmpeg reads only the ID3 tags of an MP3
     names = [name for name in names if not (track.excerpt and name in (*_TIMED, b"LIST"))]
     return [_TITLES.get(name) or f"the {ascii(name[:4].strip())[2:-1]} chunk" for name in dict.fromkeys(names)]
 

@@ -40,9 +40,8 @@ def open_audio(path: Path, raw: Encoding | None = None, track: int | None = None
         else:
             source = _file_source(file, path, track, stack)
         if track not in (None, source.track):
-            raise DenoiseError(
-                f"it has no audio track {track} that can be decoded, only {str(source.tracks)[1:-1].strip(',')}"
-            )
+            others = ", ".join(map(str, source.tracks))
+            raise DenoiseError(f"it has no audio track {track} that can be decoded; --track takes {others}")
         yield source
 
 

@@ -31,6 +31,11 @@ class Timeline:
     end: float = math.inf  # past this time there is only the encoder's padding
     shifts: list[tuple[float, float]] = field(default_factory=list)  # from so far past `start`, the lag left over
 
+    @property
+    def length(self) -> float:
+        """The seconds of samples between the lead and the padding."""
+        return self.end - self.start - (self.shifts[-1][1] if self.shifts else 0)
+
     def time_of(self, seconds: float) -> float:
         """The timestamp of the sample that lies so far past the lead."""
         passed = bisect_right(self.shifts, (seconds, math.inf))
@@ -53,7 +58,7 @@ class Timeline:
         while ahead:
             (lag, before, frame), gap = ahead[0], 0.0
             if not behind:
-                self.start = filled = level(level(lag))
+                self.start = filled = max(level(level(lag)), min(lag, 0))  # before 0, an MP4 would hide it
                 self.lead = gap = self.start - picture if self.start - picture > _SLACK else 0
             elif abs(lag - behind[-1]) > reset:
                 filled += lag - behind[-1]

@@ -92,10 +92,10 @@ def create_tracks(
                 encoders = [stack.enter_context(_wrapping(file, first, path.parent))]
             elif writer == "append":
                 encoders = [stack.enter_context(_appending(file, first))]
+            elif writer == "wav":
+                encoders = [stack.enter_context(wav_writer(file, first, piped))]
             else:
-                encoders = [
-                    stack.enter_context(wav_writer(file, first, piped) if writer == "wav" else raw_writer(file, e))
-                ]
+                encoders = [stack.enter_context(raw_writer(file, e))]
             yield [partial(write, encode) for encode in encoders]
         if writer != "raw":
             lost += chunks_lost(first) + ([] if piped else _labels_lost(file, first))
@@ -106,6 +106,7 @@ def create_tracks(
 
 
 def _encoder(file: IO[bytes], e: Encoding) -> AbstractContextManager[Encode]:
+    """libsndfile starts faster for FLAC, up to the 24 bits that it can write, and PyAV's wheels have no libvorbis."""
     if FORMATS[e.container].muxer and e.subtype not in ("VORBIS", "PCM_S8", "PCM_16", "PCM_24"):
         from .ffmpeg.muxer import stream_writer
 

@@ -115,7 +115,7 @@ class Decoding:
         first, end, lost, count, tags_end = None, 0.0, 0.0, 0, 0
         for packet in chain(packets(container, stream), [None]):  # None makes the decoder give up what it holds
             count += packet is not None
-            if packet is not None and packet.has_sidedata("skip_samples"):
+            if packet is not None and demuxer in ("matroska", "ogg") and packet.has_sidedata("skip_samples"):
                 _mend_trimming(packet, demuxer, first)
             try:
                 frames = codec.decode(packet)

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import av
 from av.container import OutputContainer
+from av.rational import AVRational
 
 from ...arrays import Array
 from ...errors import DenoiseError
@@ -100,12 +101,8 @@ class _Spool:
             content, time, duration = pickle.load(self._file)
             if (packet := self._whole.get(number)) is None:
                 packet = av.Packet(content)
-                packet.stream, packet.time_base, packet.is_keyframe = (
-                    self._stream,
-                    self._stream.codec_context.time_base,
-                    True,
-                )
-                packet.pts, packet.dts, packet.duration = time, time, duration
+                packet.stream, packet.time_base = self._stream, self._stream.codec_context.time_base
+                packet.pts, packet.dts, packet.duration, packet.is_keyframe = time, time, duration, True
             yield packet
 
 
@@ -113,7 +110,7 @@ class _Interleaver:
     """Writes the packets of the last track as they come, each after all the others that are due."""
 
     def __init__(self, container: OutputContainer, others: list[Iterable[av.Packet[Any]]]) -> None:
-        self._container, self._last = container, dict[int, int]()
+        self._container, self._earliest = container, dict[int, int]()
         self._step = int(container.format.name in ("mp4", "mov"))  # Matroska lets two packets share a time
         self._others = heapq.merge(*others, key=_time)
         self._next: av.Packet[Any] | None = None
@@ -131,17 +128,11 @@ class _Interleaver:
             self._write(packet)
 
     def _write(self, packet: av.Packet[Any]) -> None:
-        if packet.dts is not None and (base := packet.stream.time_base):
-            # A muxer refuses time that runs backwards, which real recordings have.
-            ratio, last = base / packet.time_base, self._last.get(packet.stream_index)
-            if (
-                last is not None
-                and packet.dts * ratio.denominator < (last + self._step) * ratio.numerator
-                and packet.size
-            ):
-                packet.dts = math.ceil((last + self._step) * ratio)
-                packet.pts = max(packet.pts or packet.dts, packet.dts)
-            self._last[packet.stream_index] = round(packet.dts * ratio.denominator / ratio.numerator)
+        packet.rescale_ts(AVRational(*(packet.stream.time_base or packet.time_base).as_integer_ratio()))
+        if packet.dts is not None and packet.size:  # a muxer refuses time that runs backwards, as in real recordings
+            packet.dts = max(packet.dts, self._earliest.get(packet.stream_index, packet.dts))
+            packet.pts = packet.dts if packet.pts is None else max(packet.pts, packet.dts)
+            self._earliest[packet.stream_index] = packet.dts + self._step
         self._container.mux_one(packet)
 
 
@@ -161,7 +152,7 @@ class _Audio:
         timeline, rate, before = self._timeline, self._encoder.rate, self._given
         self._given += len(samples)
         first = round(timeline.lead * rate) - before
-        last = first + round(min((timeline.end - timeline.start) * rate, 1 << 62))
+        last = first + round(min(timeline.length * rate, 1 << 62))
         samples = samples[max(first, 0) : max(last, 0)]
         step = len(samples) if self._encoder.stream.frame_size else _PCM_PACKET
         made = [self._encoder.frame(samples[at : at + step]) for at in range(0, len(samples), step or 1)]

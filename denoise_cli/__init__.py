@@ -7,10 +7,9 @@ from .errors import DenoiseError, UsageError
 
 if TYPE_CHECKING:
     from .stream.enhancer import Enhancer, enhance
-    from .stream.options import Options
 
 __version__ = "0.1.0"
-__all__ = ["DenoiseError", "Enhancer", "Options", "UsageError", "enhance"]
+__all__ = ["DenoiseError", "Enhancer", "UsageError", "enhance"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,15 @@
+import inspect
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soxr
 
+import denoise_cli
 from denoise_cli import DenoiseError, Enhancer, UsageError, enhance
 
-from .helpers import RATE, hiss, mixed, snr, speech
+from .helpers import RATE, ROOT, hiss, mixed, snr, speech
 
 AUDIO = np.zeros(RATE)
 
@@ -28,6 +33,19 @@ AUDIO = np.zeros(RATE)
         (AUDIO, {"method": "mmse", "noise": AUDIO}, UsageError, "noise sample"),
         (AUDIO, {"method": "nmf-exemplar"}, UsageError, "train-dict --exemplar"),
         (AUDIO, {"max_reduction": np.nan}, UsageError, "0 dB or more"),
+        ("noisy.wav", {}, UsageError, r"soundfile.read\('noisy.wav'\)"),
+        (AUDIO, {"noise": Path("fan.wav")}, UsageError, "not a path"),
+        (AUDIO, {"strength": 9}, UsageError, "strength must be"),
+        (AUDIO, {"method": "mmse", "strength": 2}, UsageError, "no strength"),
+        (AUDIO, {"loudness": 16}, UsageError, "from -60 to -5"),
+        (AUDIO, {"true_peak": np.nan}, UsageError, "dBTP"),
+        (AUDIO, {"output_rate": 44.1}, UsageError, "whole number"),
+        (AUDIO, {"channel": 0}, UsageError, "from 1"),
+        (AUDIO, {"channel": 2}, DenoiseError, "no channel 2"),
+        (AUDIO, {"channel": 1, "mono": True}, UsageError, "not both"),
+        (AUDIO, {"keep": (0, 12)}, UsageError, "in the list"),
+        (AUDIO, {"preview": (3, 2)}, UsageError, r"\(start, end\)"),
+        (AUDIO, {"method": "mmse", "preview": (2, 3)}, DenoiseError, "after the recording ends"),
         (AUDIO, {"noise": AUDIO}, DenoiseError, "silent"),
         (AUDIO, {"noise": hiss(100)}, DenoiseError, "shorter"),
     ],
@@ -35,6 +53,28 @@ AUDIO = np.zeros(RATE)
 def test_wrong_input_is_explained(audio, options, error, message):
     with pytest.raises(error, match=message):
         enhance(audio, **{"rate": RATE, **options})
+
+
+def test_the_package_and_the_manual_show_what_there_is():
+    assert {"enhance", "Enhancer", "DenoiseError", "UsageError"} <= set(dir(denoise_cli))
+    keywords = list(inspect.signature(enhance).parameters)[2:]
+    assert list(inspect.signature(Enhancer).parameters)[2:] == keywords
+    assert {"max_reduction", "loudness"} <= set(keywords)
+    assert set(keywords) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text()))
+    assert set(keywords) <= set(re.findall(r"(\w+):", enhance.__doc__))
+
+
+def test_strength_sets_how_much_is_removed():
+    noise = hiss(RATE)
+    weak, strong = (enhance(noise, RATE, "nmf-net", strength=strength).std() for strength in (0.5, 1.5))
+    assert weak > enhance(noise, RATE, "nmf-net").std() > strong
+
+
+def test_a_stream_does_not_keep_the_callers_buffer():
+    noisy, stream, buffer, parts = mixed(speech(2))[: 2 * RATE], Enhancer(RATE, method="mmse"), np.empty(160), []
+    for buffer[:] in noisy.reshape(-1, 160):
+        parts.append(stream.process(buffer))
+    assert np.array_equal(np.concatenate([*parts, stream.flush()]), enhance(noisy, RATE, "mmse"))
 
 
 def test_a_stream_checks_its_blocks_and_ends_once():

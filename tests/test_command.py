@@ -1,6 +1,7 @@
 """The command as installed: help, mistakes, the compile cache, and the wheel."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,13 @@ def test_help_has_examples_and_loads_nothing_heavy(command):
     assert "numpy" not in done.stderr
 
 
+def test_the_help_groups_the_flags_and_the_manual_has_them_all():
+    shown, manual = denoise("enhance", "--help").stdout, (ROOT / "docs/commands.md").read_text()
+    assert "--loudness" in shown.split("Finishing:")[1].split("\n\n")[0]
+    flags = r"(?<![\w-])--[a-z][a-z-]+"
+    assert set(re.findall(flags, shown)) <= set(re.findall(flags, manual))
+
+
 def test_version_and_info():
     assert denoise("--version").stdout == f"denoise {__version__}\n"
     listed = denoise("info").stdout
@@ -43,6 +51,11 @@ def test_version_and_info():
         ("enhance a.wav -o b.wav --format flac", "does not agree"),
         ("enhance a.wav --subtype pcm24", "did you mean 'pcm_24'"),
         ("enhance a.wav --noise-range 3:1", "START:END"),
+        ("enhance a.wav --keep 1:00:30", "--keep takes START:END in seconds"),
+        ("enhance a.wav --mono --channel 2", "exclude each other"),
+        ("enhance a.wav --loudness 16", "from -60 to -5"),
+        ("enhance a.wav --rate 16", "from 8000"),
+        ("enhance a.wav -m mmse --strength 2", "no strength"),
         ("enhance a.wav --plot a.txt", ".png"),
         ("train-dict a.wav", "choose one"),
         ("mix a.wav --noise a.wav --snr loud -o x", "decibels"),

@@ -10,9 +10,10 @@ import pytest
 import soundfile as sf
 import soxr
 
-from denoise_cli import Enhancer, Options, enhance
+from denoise_cli import Enhancer, enhance
 from denoise_cli.stages.limiter import Limiter
 from denoise_cli.stream.chain import Chain
+from denoise_cli.stream.options import Options
 
 from .blocks import in_blocks
 from .helpers import FAST, RATE, denoise, hiss, level, mixed, needs, results, snr, speech, write

@@ -94,7 +94,7 @@ class Options:
         _check_range("the output's rate in Hz", self.output_rate, MIN_RATE, MAX_RATE, whole=True)
         _check_range("the loudness in LUFS", self.loudness, -60, -5)
         _check_range("the true peak in dBTP", self.true_peak, -40, 0)
-        self.keep = [_span("a span to keep", span) for span in self.keep]
+        self.keep = [_span("each span in the list to keep", span) for span in self.keep]
         self.preview = None if self.preview is None else _span("the preview", self.preview)
 
     @property

@@ -47,7 +47,7 @@ def test_version_and_info():
         ("enhance a.wav -m mmse --set alpah=1", "did you mean 'alpha'"),
         ("enhance a.wav --set strength", "KEY=VALUE"),
         ("enhance a.wav --format flak", "did you mean 'flac'"),
-        ("enhance a.wav -o b.m4a", "unknown output format"),
+        ("enhance a.wav -o b.wma", "unknown output format"),
         ("enhance a.wav -o b.wav --format flac", "does not agree"),
         ("enhance a.wav --subtype pcm24", "did you mean 'pcm_24'"),
         ("enhance a.wav --noise-range 3:1", "START:END"),

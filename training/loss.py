@@ -55,6 +55,14 @@ def spectral_error(c: Comparison, phase: float) -> Tensor:
     return (1 - phase) * size_error(c.found, c.wanted) + phase * distance
 
 
+def buried_error(found: Tensor, wanted: Tensor, noisy: Tensor) -> Tensor:
+    """All that is kept of a band whose speech lies over 15 dB under its noise, from the three powers.
+
+    Judged by size alone, the best answer there is noise turned down to the speech's size, which is heard as hiss.
+    """
+    return (1 - wanted / (0.03 * noisy + 1e-11)).clamp_min(0) * _compressed(found).square()
+
+
 class Loss(nn.Module):
     """For noisy scenes of about unit level. `bands` is as for `Ear`."""
 

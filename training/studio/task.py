@@ -11,7 +11,7 @@ from denoise_cli.spectral.stft import window
 from ..acoustics import amplitude
 from ..corpus import Corpus
 from ..draws import chance, uniform
-from ..loss import Emphasis, Loss, Measures, compared, size_error, spectral_error
+from ..loss import Emphasis, Loss, Measures, buried_error, compared, size_error, spectral_error
 from ..mixing import Mixer, Scenes, level
 from ..task import Task
 from .network import BINS, LOW_BINS, Network, top_power
@@ -55,14 +55,15 @@ class _Judge(nn.Module):
         cuts = (samples.unfold(1, len(hann), len(hann) // 2) * hann for hann in self._hanns)
         return [torch.view_as_real(fft.rfft(cut, norm="ortho")) for cut in cuts]
 
-    def forward(self, found: list[Tensor], wanted: list[Tensor], found_top: Tensor, wanted_top: Tensor) -> Measures:
+    def forward(self, found: list[Tensor], wanted: list[Tensor], gain: Tensor, batch: Batch) -> Measures:
         pairs = [compared(*pair) for pair in zip(found, wanted, strict=True)]
         error = sum(
             share * spectral_error(pair, phase).mean((1, 2))
             for pair, (share, phase) in zip(pairs, _VIEWS.values(), strict=True)
         )
-        measures: Measures = self.loss(pairs[0], error=error, top=size_error(found_top, wanted_top).mean((1, 2)))
-        return measures
+        kept = gain.square() * batch.top
+        top = size_error(kept, batch.wanted_top) + buried_error(kept, batch.wanted_top, batch.top)
+        return self.loss(pairs[0], error=error, top=top.mean((1, 2)))
 
 
 class StudioTask(Task):
@@ -83,8 +84,4 @@ class StudioTask(Task):
     def measure(self, batch: Batch) -> Measures:
         with torch.autocast(batch.low.device.type, torch.bfloat16):
             low, gain = self.network(batch.low, batch.top, batch.dry)
-        views = self._judge.views
-        measures: Measures = self._judge(
-            views(low), views(batch.wanted_low), gain.square() * batch.top, batch.wanted_top
-        )
-        return measures
+        return self._judge(self._judge.views(low), self._judge.views(batch.wanted_low), gain, batch)

@@ -4,12 +4,29 @@ import pytest
 from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import network
+from denoise_cli.kernels.features import FEATURES, describe_frames
 from denoise_cli.kernels.jit import kernel
+from denoise_cli.methods.net_features import feature_state
+from denoise_cli.methods.nmf_online import NmfOnline
+from denoise_cli.spectral.stft import Analysis, power_of
 
-torch = pytest.importorskip("torch")
+from .helpers import RATE, mixed, speech
+
+
+def test_the_speech_feature_leads_in_speech_and_the_noise_feature_in_noise():
+    separator, clean = NmfOnline(), speech(1)
+    noisy, wanted = (power_of(Analysis(separator.framing, RATE)(each)) for each in (mixed(clean, 10), clean))
+    state, context, settings = feature_state(separator, noisy[:58], None)
+    noisy, wanted = separator.grid.band_power(noisy), separator.grid.band_power(wanted)
+    features = np.zeros((*noisy.shape, FEATURES), np.float32)
+    kernel(describe_frames.py_func)(state, context, noisy, settings, features.reshape(len(noisy), -1))
+    lead = features[..., 3] - features[..., 4]
+    assert np.median(lead[wanted > 0.9 * noisy]) > 0.2
+    assert np.median(lead[wanted < 0.01 * noisy]) < -0.2
 
 
 def test_the_kernel_and_pytorch_agree():
+    torch = pytest.importorskip("torch")
     from training.nmf_net.network import Network
 
     torch.manual_seed(0)
@@ -29,6 +46,7 @@ def test_the_kernel_and_pytorch_agree():
 
 @pytest.mark.parametrize("name", ["nmf-net", "studio"])
 def test_the_shipped_weights_pass_through_pytorch_unchanged(name):
+    pytest.importorskip("torch")
     from training.train import TASKS
 
     shipped = shipped_weights(name).arrays

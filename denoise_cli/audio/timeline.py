@@ -21,7 +21,6 @@ Frame = TypeVar("Frame")
 
 _WINDOW = 32  # frames that a step must last
 _SLACK = 0.00025  # seconds
-_TICK = 0.00101  # Matroska rounds timestamps to a millisecond
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Timeline:
 
     def time_of(self, seconds: float) -> float:
         """The timestamp of the sample that lies so far past the lead."""
-        passed = bisect_right(self.shifts, (seconds, math.inf))
+        passed = bisect_right(self.shifts, (seconds + _SLACK, 0))
         return self.start + seconds + (self.shifts[passed - 1][1] if passed else 0)
 
     def follow(
@@ -70,9 +69,9 @@ class Timeline:
             if gap > MAX_GAP_SECONDS:
                 raise DenoiseError(f"its timestamps are damaged: they leave a gap of over {MAX_GAP_SECONDS} s")
             if abs(lag - filled - shift) > _SLACK:
-                past = list(islice(reversed(behind), min(_WINDOW // 2, len(ahead) + 3)))
+                past = list(islice(reversed(behind), min(_WINDOW // 2, len(ahead) - 1)))
                 usual = median(past + [each[0] for each in islice(ahead, max(len(past), 4) + 1)])
-                if abs(usual - lag) < _TICK and abs(usual - filled - shift) > _SLACK:
+                if abs(usual - lag) < least and abs(usual - filled - shift) > _SLACK:
                     shift = usual - filled
                     self.shifts.append((before + filled - self.start, shift))
             yield gap, frame

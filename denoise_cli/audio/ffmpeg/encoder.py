@@ -35,7 +35,8 @@ def _name(e: Encoding) -> str:
 def _setups(e: Encoding) -> Iterator[tuple[str, dict[str, str]]]:
     """Channel layouts with their options, the most faithful first."""
     options = {
-        "aac": {"aac_coder": "fast"},  # on speech it is over twice as fast as the default, and closer to the input
+        # On speech this coder is faster than the default and closer to the input. Intensity stereo drops the phase.
+        "aac": {"aac_coder": "fast", "aac_is": "0"},
         "flac": {"bits_per_raw_sample": str(pcm.bits(e.subtype)), "strict": "experimental"},
         # Family 1 keeps only the bass of a subwoofer, and many tools call any 6 or 8 channels surround. The default
         # keeps it all, but puts 5 and 7 channels in the wrong order.

@@ -68,6 +68,13 @@ def test_a_run_resumes_beside_and_under_its_inputs():
     assert {name: each["status"] for name, each in found.items()} == {"a.wav": "skipped", "b.wav": "ok"}
 
 
+def test_a_pattern_that_matches_a_folder_and_its_output_resumes():
+    write("in/a.wav"), write("in/b.wav"), write("in.enhanced/a.wav")
+    work = plan([Path("in"), Path("in.enhanced")], Places(), False, [])
+    assert [job.output.path.as_posix() for job in work.jobs] == ["in.enhanced/a.wav", "in.enhanced/b.wav"]
+    assert work.passed_over == {"named as an earlier output": 1}
+
+
 def test_the_batch_script_keeps_the_warnings_of_earlier_runs():
     write("in/a.wav", np.array([np.nan, 0.5] * 500), subtype="FLOAT")
     Path("in/bad.wav").write_text("x" * 100)

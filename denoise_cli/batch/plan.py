@@ -85,8 +85,9 @@ def plan(inputs: Sequence[Path], places: Places, one_file: bool, also_read: Sequ
             work.jobs.append(_file_job(given, places, one_file))
     work.jobs = list(dict.fromkeys(work.jobs))
     if not (places.output or places.overwrite):  # a shell pattern also matches what the last run wrote
-        made = {path.absolute() for job in work.jobs for path in job.written() if path != job.input}
-        new = [job for job in work.jobs if not (_MARKED.fullmatch(job.input.stem) and job.input.absolute() in made)]
+        ours = (job.written() if places.preview and not places.residual else [job.output.path] for job in work.jobs)
+        made = {os.path.abspath(path) for paths in ours for path in paths if path != STANDARD_STREAM}
+        new = [job for job in work.jobs if os.path.abspath(job.input) not in made]
         work.passed_over += Counter({_EARLIER: len(work.jobs) - len(new)})
         work.jobs = new
     if not work.jobs:

@@ -39,7 +39,8 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     for path in outputs:
         exists = os.path.lexists(path)
         if (exists or path.name in missing) and (same := read.get(identity(path))):
-            raise UsageError(f"the output {path} is the input {same}; an input is never overwritten")
+            which = "also an input" if same == path else f"the input {same}"
+            raise UsageError(f"the output {path} is {which}; an input is never overwritten")
         if exists and (folder := holder(path.parent)):
             raise UsageError(
                 f"the output {path} exists in the input folder {folder}, where a file is never overwritten; "

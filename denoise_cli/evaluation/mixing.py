@@ -111,7 +111,7 @@ def make(job: Recipe, overwrite: bool) -> list[str]:
         scale = 1 if job.earlier else scale
         own = clean.source.encoding.subtype
         subtype = "FLOAT" if own in FLOATING else "PCM_24" if bits(own) > 16 else "PCM_16"
-        encoding = Encoding(clean.rate, len(clean.channels), "WAV", subtype)
+        encoding = Encoding(clean.rate, len(clean.channels), "WAV", subtype, layout=clean.source.encoding.layout)
         sources = [job.clean, *(mixture.noise for mixture in job.mixtures)]
         for path, noise, position, gain in plans:  # all stay open, so that a failure replaces none of them
             write = stack.enter_context(create_audio(path, encoding, clean.source.untagged(), overwrite, sources))

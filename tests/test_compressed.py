@@ -190,3 +190,10 @@ def test_mutated_files_give_a_result_or_a_message(extension):
         Path("in").write_bytes(mutant.tobytes())
         outcomes.add(copy("in", "out").status)
     assert "ok" in outcomes
+
+
+def test_a_flac_whose_header_has_other_channels_than_its_audio():
+    content = bytearray(made("a.flac", "-t", 0.3, "-ac", 3).read_bytes())
+    content[20] ^= 0b0110
+    Path("a.flac").write_bytes(content)
+    assert "header is damaged" in copy("a.flac", "out.wav").error

@@ -10,6 +10,7 @@ import numpy as np
 import soundfile
 
 from ..arrays import Array
+from ..errors import DenoiseError
 from . import pcm
 from .formats import Encoding
 from .source import Source
@@ -63,6 +64,8 @@ def sndfile_source(path: Path, stack: ExitStack, fallback: Callable[[], Source])
 
 
 def _rest(source: Source, again: Source, done: int, block: int) -> Iterator[Array]:
+    if (again.rate, again.channels) != (source.rate, source.channels):
+        raise DenoiseError("its header is damaged: it disagrees with the audio about the rate or the channels")
     for samples in again.decode(block):
         if len(samples) > done:
             yield samples[done:]

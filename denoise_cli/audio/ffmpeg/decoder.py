@@ -73,10 +73,13 @@ class Decoding:
 
     def blocks(self, source: Source, block: int) -> Iterator[Array]:
         count = 0
-        for samples in self._samples(source, block):
-            for at in range(0, len(samples), block):
-                yield samples[at : at + block]
-            count += len(samples)
+        try:
+            for samples in self._samples(source, block):
+                for at in range(0, len(samples), block):
+                    yield samples[at : at + block]
+                count += len(samples)
+        except av.FFmpegError as error:
+            raise DenoiseError(f"its audio cannot be decoded: {error.strerror}") from None
         if self.short or self.cut is not None:
             source.ends_early(count, self.short + (self.cut or 0) * count / source.rate)
 

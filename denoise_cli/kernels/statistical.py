@@ -12,9 +12,11 @@ from .tracker import Tracker, track
 
 
 @stage
-def prior_snr(previous: Real, posterior: Real, s: Any) -> Real:
+def prior_snr(previous: Real, posterior: Real, settings: Any) -> Real:
     """The decision-directed ξ, from the last frame's speech-to-noise ratio and this frame's γ."""
-    return larger(s.alpha * previous + (ONE - s.alpha) * larger(posterior - ONE, ZERO), s.prior_floor)
+    return larger(
+        settings.alpha * previous + (ONE - settings.alpha) * larger(posterior - ONE, ZERO), settings.prior_floor
+    )
 
 
 @stage
@@ -38,28 +40,28 @@ def log_amplitude_gain(prior: Real, posterior: Real) -> Real:
 
 
 @kernel
-def mmse_gains(floor: Tracker, previous: Array, power: Array, s: Any, gains: Array) -> None:
+def mmse_gains(floor: Tracker, previous: Array, power: Array, settings: Any, gains: Array) -> None:
     for t in range(len(power)):
-        track(floor, power[t], s)
+        track(floor, power[t], settings)
         for k in range(len(previous)):
-            posterior = larger(power[t, k] / (s.bias * floor.noise[k]), f32(1e-6))
-            gain = smaller(amplitude_gain(prior_snr(previous[k], posterior, s), posterior), ONE)
+            posterior = larger(power[t, k] / (settings.bias * floor.noise[k]), f32(1e-6))
+            gain = smaller(amplitude_gain(prior_snr(previous[k], posterior, settings), posterior), ONE)
             gains[t, k], previous[k] = gain, gain * gain * posterior
 
 
 @kernel
 def subtraction_gains(
-    floor: Tracker, smoothed: Array, edges: Array, tweaks: Array, power: Array, s: Any, gains: Array
+    floor: Tracker, smoothed: Array, edges: Array, tweaks: Array, power: Array, settings: Any, gains: Array
 ) -> None:
     """Kamath and Loizou, 2002: each band's SNR sets its over-subtraction α, and `tweaks` holds δ."""
     for t in range(len(power)):
-        track(floor, power[t], s)
+        track(floor, power[t], settings)
         for k in range(len(smoothed)):
-            smoothed[k] = power[t, k] + s.smoothing * (smoothed[k] - power[t, k])
+            smoothed[k] = power[t, k] + settings.smoothing * (smoothed[k] - power[t, k])
         for b in range(len(tweaks)):
             band = slice(edges[b], edges[b + 1])
             level, noise, gain = smoothed[band], floor.noise[band], gains[t, band]
             snr_db = f32(10 / np.log(10)) * log(total(level) / total(noise))
-            excess = s.bias * tweaks[b] * (f32(4) - f32(0.15) * smaller(larger(snr_db, f32(-5)), f32(20)))
+            excess = settings.bias * tweaks[b] * (f32(4) - f32(0.15) * smaller(larger(snr_db, f32(-5)), f32(20)))
             for k in range(len(gain)):
-                gain[k] = np.sqrt(larger(ONE - excess * noise[k] / level[k], s.spectral_floor))
+                gain[k] = np.sqrt(larger(ONE - excess * noise[k] / level[k], settings.spectral_floor))

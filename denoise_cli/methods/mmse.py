@@ -12,9 +12,9 @@ from .gains import GainMethod, GainRule
 from .settings import Setting, retuned
 
 DECISION_DIRECTED = {
+    "bias": Setting(4.67, 0.05, 20.0, "Scales the noise estimate: more removes more noise, and more speech"),
     "alpha": Setting(0.66, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
     "prior_floor": Setting(0.00342, 1e-6, 1.0, "Least prior SNR"),
-    "bias": Setting(4.67, 0.05, 20.0, "Scales the noise estimate"),
 }
 
 

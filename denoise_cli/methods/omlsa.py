@@ -16,11 +16,11 @@ from .mmse import DECISION_DIRECTED, first_snr
 from .settings import Setting, retuned
 
 _IMCRA = {
+    "absent_gain": Setting(0.0281, 0.001, 1.0, "G_min: the gain where there is no speech"),
+    "noise_rate": Setting(0.0274, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
     "smoothing": Setting(0.877, 0.0, 0.99, "α_s: smoothing of the spectrum whose minima are tracked"),
     "subwindow_frames": Setting(10, 1, 200, "V: frames in each of the eight sub-windows of minima"),
     "minimum_bias": Setting(3.41, 0.5, 10.0, "B_min: the mean over the minimum, in noise"),
-    "noise_rate": Setting(0.0274, 0.0, 1.0, "1 − α_d: how far the noise moves to a frame without speech"),
-    "absent_gain": Setting(0.0281, 0.001, 1.0, "G_min: the gain where there is no speech"),
 }
 
 

@@ -17,10 +17,10 @@ from .settings import Setting, retuned
 
 class Specsub(GainMethod):
     table = {
-        "bands": Setting(8, 1, 64, "Evenly spaced bands"),
-        "smoothing": Setting(0.441, 0.0, 0.99, "Smoothing of the noisy spectrum"),
-        "bias": Setting(1.13, 0.05, 20.0, "Scales the noise estimate"),
+        "bias": Setting(1.13, 0.05, 20.0, "Scales the noise estimate: more removes more noise, and more speech"),
         "spectral_floor": Setting(0.04, 0.0, 1.0, "β: least share of the power kept"),
+        "smoothing": Setting(0.441, 0.0, 0.99, "Smoothing of the noisy spectrum"),
+        "bands": Setting(8, 1, 64, "Evenly spaced bands"),
     } | retuned(
         TRACKER,
         seed_quantile=0.0654,

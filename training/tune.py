@@ -1,14 +1,16 @@
-"""Search a method's settings on training mixtures, by CMA-ES: `python -m training.tune DATA WORK METHOD`.
+"""Search a method's settings on training mixtures: `python -m training.tune DATA WORK METHOD`.
 
-It prints the best settings, which then go into the method's table.
+Each step draws new scenes, finds how the score changes with each setting, and climbs by Adam. One of
+the recordings lasts minutes and changes its noise and speaker every 8 s, because what a method learns
+in seconds can harm it later. The settings that it prints then go into the method's table.
 """
 
 import argparse
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import cma
 import numpy as np
 import soxr
 import torch
@@ -23,104 +25,134 @@ from denoise_cli.spectral.stft import Analysis, power_of
 
 from . import corpus, mixing, quality
 
-_RATE, _CLEAN_SCENES = 16000, 6
+_RATE, _SCENE_FRAMES = 16000, 512
 _TELEPHONE = signal.butter(3, (300, 3400), "bandpass", fs=8000, output="sos")
+_NUDGE = 0.06  # in the logit of a setting's place in its range
 
 
-def bin_power(samples: Array, rate: int) -> Array:
+class Recording(NamedTuple):
+    """Scenes, a row each, that are denoised end to end and scored one by one."""
+
+    clean: Array
+    noisy: Array
+    rate: int
+
+
+def _bin_power(samples: Array, rate: int) -> Array:
     power = power_of(Analysis(mixing.FRAMING, rate)(samples / (samples.std() + 1e-9)))
     return np.pad(power, ((0, 0), (0, quality.BINS - power.shape[1])))
 
 
 def _steady(noise: Array) -> bool:
     """Noise that lies among the voice's frequencies, at a level that varies by under 3 dB."""
-    power = bin_power(noise, _RATE)[1:]
+    power = _bin_power(noise, _RATE)[1:]
     voiced = power[:, 6:110].sum(axis=1)
     return bool(voiced.sum() > 0.6 * power.sum() and np.std(10 * np.log10(voiced + 1e-20)) < 3)
 
 
-def _parts(data: Path, work: Path) -> Iterator[tuple[Array, Array, float]]:
-    torch.manual_seed(1)
-    mixer = mixing.Mixer(corpus.load(data, work, _RATE, validation=False), 256, floor=True)
+def _parts(data: Path, work: Path, validation: bool) -> Iterator[tuple[Array, Array]]:
+    mixer = mixing.Mixer(corpus.load(data, work, _RATE, validation), _SCENE_FRAMES, floor=True)
     while True:
         parts = mixer.parts(16)
-        yield from zip(parts.speech.numpy(), parts.noise.numpy(), parts.nyquist[:, 0].tolist(), strict=True)
+        yield from zip(parts.speech.numpy(), parts.noise.numpy(), strict=True)
 
 
 class Trial:
-    """Fixed scenes, the first few of them clean, and a method's score on them."""
+    """One long recording, some short ones and a clean one, and a method's score on them."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
-        self._options, self._scenes = options, []
-        parts, rng = _parts(options.data, options.work), np.random.default_rng(1)
-        for number in range(options.scenes):
-            snr, steady = 200 if number < _CLEAN_SCENES else rng.uniform(0, 20), rng.random() < options.steady
-            speech, noise, nyquist = next(parts)
-            while steady and number >= _CLEAN_SCENES and not _steady(noise):
-                speech, noise, nyquist = next(parts)
-            rate = 8000 if nyquist == 4000 or rng.random() < options.narrow else _RATE
-            pair = [soxr.resample(x, _RATE, rate) for x in (speech, speech + noise * float(10 ** (-snr / 20)))]
-            if rate == 8000 and number % 3:
-                pair = [signal.sosfilt(_TELEPHONE, x).astype(np.float32) for x in pair]
-            self._scenes.append((*pair, rate))
-        self._clean = torch.tensor(np.stack([bin_power(clean, rate) for clean, _, rate in self._scenes]))
+    def __init__(self, options: argparse.Namespace, parts: Iterator[tuple[Array, Array]], seed: int) -> None:
+        self._options, self._parts, self._rng, self._ear = options, parts, np.random.default_rng(seed), quality.Ear()
+        self._noisy = [self._recording(count) for count in [options.joined] + [1] * options.short]
+        clean, _, rate = self._recording(1)
+        self._clean = Recording(clean, clean, rate)
+
+    def _scene(self) -> Array:
+        steady = self._rng.random() < self._options.steady
+        speech, noise = next(part for part in self._parts if not steady or _steady(part[1]))
+        level, snr = self._rng.normal(-26, 3), self._rng.uniform(0, 20)
+        return np.array([speech, speech + noise * 10 ** (-snr / 20)]) * 10 ** (level / 20)
+
+    def _recording(self, count: int) -> Recording:
+        scenes, rate = [self._scene() for _ in range(count)], _RATE
+        if self._rng.random() < self._options.narrow:
+            scenes, rate = [signal.sosfilt(_TELEPHONE, soxr.resample(each.T, _RATE, 8000).T) for each in scenes], 8000
+        clean, noisy = np.stack(scenes, axis=1).astype(np.float32)
+        return Recording(clean, noisy, rate)
+
+    def _scores(self, recording: Recording, values: dict[str, float]) -> Array:
+        """Scenes × (opinion, intelligibility, SNR)."""
+        (clean, noisy, rate), settings = recording, dict(values)
+        output = enhance(
+            noisy.ravel(),
+            rate,
+            self._options.method,
+            max_reduction=settings.pop("max_reduction", None),
+            settings=settings,
+            dictionaries=self._options.dict,
+            dehum=False,
+        ).reshape(clean.shape)
+        powers = [torch.tensor(np.stack([_bin_power(row, rate) for row in rows])) for rows in (output, clean)]
+        snr = -10 * np.log10(np.sum((output - clean) ** 2, axis=1) / np.sum(clean**2, axis=1) + 1e-4)
+        return np.column_stack([self._ear.opinion(*powers), self._ear.intelligibility(*powers), snr])
 
     def measure(self, values: dict[str, float]) -> dict[str, float]:
-        o, settings, snrs, powers = self._options, dict(values), [], []
-        limit = settings.pop("max_reduction", None)
-        for clean, noisy, rate in self._scenes:
-            output = enhance(noisy, rate, o.method, settings=settings, dictionaries=o.dict, max_reduction=limit)
-            snrs.append(-10 * np.log10(np.sum((output - clean) ** 2) / np.sum(clean**2) + 1e-4))
-            powers.append(bin_power(output, rate))
-        ear, heard = quality.Ear(), torch.tensor(np.stack(powers))
-        found = {
-            "opinion": ear.opinion(heard, self._clean)[_CLEAN_SCENES:].mean().item(),
-            "intelligibility": ear.intelligibility(heard, self._clean)[_CLEAN_SCENES:].mean().item(),
-            "snr": float(np.mean(snrs[_CLEAN_SCENES:])),
-            "clean_snr": float(np.mean(snrs[:_CLEAN_SCENES])),
-        }
-        score = found["opinion"] + o.intelligibility * found["intelligibility"] + o.snr * found["snr"]
-        return {"score": score - 0.04 * max(o.clean_snr - found["clean_snr"], 0), **found}
+        means = np.concatenate([self._scores(each, values) for each in self._noisy]).mean(axis=0)
+        found = dict(zip(("opinion", "intelligibility", "snr"), means.tolist(), strict=True))
+        found["clean_snr"] = float(self._scores(self._clean, values)[0, 2])
+        return {"score": sum(getattr(self._options, name) * value for name, value in found.items()), **found}
 
 
-def main() -> None:
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("method")
     parser.add_argument("--dict", action="append", default=[])
     parser.add_argument("--keep", default="", help="settings to leave as they are, with commas between")
-    parser.add_argument("--scenes", type=int, default=100)
-    parser.add_argument("--generations", type=int, default=30)
-    parser.add_argument(
-        "--narrow", type=float, default=0, help="extra share of scenes at 8 kHz, most of them by telephone"
-    )
-    parser.add_argument("--steady", type=float, default=0, help="extra share of scenes in steady noise")
-    parser.add_argument("--intelligibility", type=float, default=3, help="its weight against the opinion score")
-    parser.add_argument("--snr", type=float, default=0.03, help="the weight of a decibel")
-    parser.add_argument("--clean-snr", type=float, default=0, help="dB that clean speech must keep")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--rate", type=float, default=0.06, help="the size of the first steps")
+    parser.add_argument("--joined", type=int, default=16, help="scenes of 8 s in a step's long recording")
+    parser.add_argument("--short", type=int, default=12, help="scenes that a step denoises on their own")
+    parser.add_argument("--narrow", type=float, default=0.1, help="share of recordings made by telephone")
+    parser.add_argument("--steady", type=float, default=0.3, help="extra share of scenes in steady noise")
+    for name, weight in {"opinion": 1, "intelligibility": 3.5, "snr": 0.035, "clean-snr": 0.002}.items():
+        parser.add_argument(f"--{name}", type=float, default=weight, help="its weight in the score")
+    return parser.parse_args()
 
-    method, trial = method_class(options.method), Trial(options)
+
+def main() -> None:
+    options = _arguments()
+    torch.set_num_threads(1)
+    torch.manual_seed(1)
+    method = method_class(options.method)
     table = {**method.table, "max_reduction": Setting(method.max_reduction, 10.0, 60.0, "")}
     free = {name: each for name, each in table.items() if not each.whole and name not in options.keep.split(",")}
+    low, high, tuned = np.array([(each.low, each.high, each.tuned) for each in free.values()]).T
 
     def decoded(point: Array) -> dict[str, float]:
-        shares = zip(free.items(), expit(point), strict=True)
-        return {name: float(f"{each.low + (each.high - each.low) * share:.3g}") for (name, each), share in shares}
+        return dict(zip(free, (low + (high - low) * expit(point)).tolist(), strict=True))
 
-    start = [logit(np.clip((each.tuned - each.low) / (each.high - each.low), 1e-4, 0.99)) for each in free.values()]
-    search = cma.CMAEvolutionStrategy(start, 0.45, {"seed": 1, "verbose": -9})
-    for generation in range(options.generations + 1):
-        if generation % 5 == 0 or generation == options.generations:
-            best = decoded(search.mean)
-            print(
-                json.dumps({name: round(x, 4) for name, x in trial.measure(best).items()} | {"settings": best}),
-                flush=True,
-            )
-        points = search.ask()
-        search.tell(points, [-trial.measure(decoded(point))["score"] for point in points])
+    place = torch.tensor(logit(np.clip((tuned - low) / (high - low), 1e-4, 0.99)))
+    optimiser = torch.optim.Adam([place], options.rate, betas=(0.7, 0.95), eps=1e-3, maximize=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.2, options.steps)
+    held_out = Trial(options, _parts(options.data, options.work, validation=True), seed=0)
+    parts, point = _parts(options.data, options.work, validation=False), place.numpy()
+
+    def report() -> None:
+        scores = {name: round(value, 4) for name, value in held_out.measure(decoded(point)).items()}
+        settings = {name: float(f"{value:.3g}") for name, value in decoded(point).items()}
+        print(json.dumps({"validation": scores, "settings": settings}), flush=True)
+
+    for step in range(options.steps):
+        if step % 10 == 0:
+            report()
+        trial, nudge = Trial(options, parts, seed=step + 1), _NUDGE * (-1) ** step
+        here = trial.measure(decoded(point))["score"]
+        nearby = [trial.measure(decoded(point + nudge * axis))["score"] for axis in np.eye(len(point))]
+        place.grad = torch.tensor((np.array(nearby) - here) / nudge)
+        optimiser.step()
+        schedule.step()
+    report()
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from denoise_cli import DenoiseError, enhance
+from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.dictionary.corpus import draw
-from denoise_cli.dictionary.file import SHIPPED, load
+from denoise_cli.dictionary.file import load
 
 from .helpers import EXAMPLES, RATE, denoise, hiss, level, mixed, results, snr, speech, write
 
@@ -81,7 +82,7 @@ def test_a_dictionary_in_format_1_opens_whole():
     """Never regenerate this file: it stands for those that users have saved."""
     old = load(Path(__file__).parent / "format-1.nmf.npz")
     assert (old.kind, old.role, old.atoms.shape, old.provenance["seed"]) == ("nmf", "speech", (16, 128), 7)
-    assert snr(speech(2), enhance(mixed(speech(2)), RATE, "nmf-online", dictionaries=[old])) > 6
+    assert snr(speech(2), enhance(mixed(speech(2)), RATE, "nmf-online", dictionaries=[old])) > 7
 
 
 class Trap:

@@ -7,14 +7,18 @@ from scipy import special
 
 from denoise_cli.arrays import aligned
 from denoise_cli.dictionary.nmf import learn_atoms, unit_norm
+from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import scalar, statistical
 from denoise_cli.kernels.frames import multiply
 from denoise_cli.kernels.nmf import factors, train_once
 from denoise_cli.kernels.online_nmf import online_gains
+from denoise_cli.kernels.usual import usual_gain
 from denoise_cli.methods.nmf_online import NmfOnline
+from denoise_cli.methods.refinement import REFINEMENT
 from denoise_cli.spectral.stft import Analysis, power_of
 
-from .helpers import RATE, mixed, speech
+from .helpers import RATE, speech
+from .references import tracked_floors, with_buzz
 
 
 def test_the_product_for_any_shape_and_any_number_of_rows():
@@ -82,58 +86,69 @@ def online_by_the_equations(power, atoms, floor, s, p):
     speech_atoms, noise_atoms = atoms.speech.astype(float), np.r_[atoms.adaptive, atoms.fixed].astype(float)
     first, bands, adaptive = len(speech_atoms), power.shape[1], len(atoms.adaptive)
     mu = np.r_[np.full(first, s.speech_sparsity), np.full(len(noise_atoms), s.noise_sparsity)]
-    a, history, stack, gains = np.zeros(len(mu)), [], [], []
-    smoothed, presence, noise_bar, previous = floor.copy(), 0, floor.copy(), np.maximum(power[0] - floor, 0)
-    for frame in power.astype(float):
-        smoothed = frame + s.tracker_smoothing * (smoothed - frame)
-        absent = special.expit(s.tracker_slope * (s.tracker_threshold - smoothed / floor))
-        presence = 0.97 * presence + 0.03 * (1 - absent)
-        floor = (
-            floor + s.tracker_rate * absent * (frame - floor) + s.tracker_rise * floor * (presence > s.tracker_patience)
-        )
-        y, background, every = frame ** (p / 2), s.anchor * floor ** (p / 2), np.r_[speech_atoms, noise_atoms]
+    a, history, stack, gains, learnt, usual = np.zeros(len(mu)), [], [], [], np.zeros(adaptive), 0.075
+    noise_bar, previous = floor.copy(), np.maximum(power[0] - floor, 0)
+    for t, (frame, tracked) in enumerate(zip(power.astype(float), tracked_floors(power, floor, s), strict=True)):
+        y, background, every = frame ** (p / 2), s.anchor * tracked ** (p / 2), np.r_[speech_atoms, noise_atoms]
         weights = ((y + background) / y.mean()) ** -s.whitening
         a = (s.warm_start * a / (a.sum() + 1e-30) + (1 - s.warm_start) / len(a)) * y.sum() * 2 / np.sqrt(bands)
         for _ in range(int(s.iterations)):
             a = a * (every @ (weights * y / (a @ every + background))) / (every @ weights + mu)  # 4
             a = np.maximum(a, 1e-9 * y.sum())
         x, d = a[:first] @ speech_atoms, a[first:] @ noise_atoms + background
-        ratio = x / (d + 1e-6 * x)  # 5
+        ratio = np.maximum(y / background - s.sparsity_margin, 1e-20) if s.sparsity_margin else x / (d + 1e-6 * x)  # 5
         history = [*history, ratio / ratio.max()][-int(s.sparsity_frames) - 1 :]
         reach, q = int(s.sparsity_bands) // 2, np.zeros(bands)
         for k in range(bands):
             cells = np.array(history)[:, max(k - reach, 0) : k + reach + 1]
             root = np.sqrt(cells.shape[1] * (s.sparsity_frames + 1))
-            q[k] = (root - cells.sum() / np.linalg.norm(cells)) / (root - 1)  # 6
+            q[k] = max(root - cells.sum() / np.linalg.norm(cells), 0) / (root - 1)  # 6
         speech_mean, noise_mean = a[:first].mean(), (a[first:].sum() + np.linalg.norm(background)) / len(noise_atoms)
         beta = max(1 + s.beta_slope * (20 * np.log10(noise_mean / speech_mean) - s.beta_offset), 1)  # 9
         noise_bar = s.gamma * noise_bar + (1 - s.gamma) * beta * d ** (2 / p)  # 8
-        fresh = x ** (2 / p) * (1 - s.local_sparsity + s.local_sparsity * q)
-        prior = np.maximum((s.alpha * previous + (1 - s.alpha) * fresh) / (s.bias * noise_bar), s.prior_floor)  # 7
+        confidence = 1 - s.local_sparsity + s.local_sparsity * np.minimum(q / s.sparsity_full, 1)
+        expected = s.alpha * previous + (1 - s.alpha) * x ** (2 / p) * confidence
+        prior = np.maximum(expected / (s.bias * noise_bar), s.prior_floor)  # 7
         g = prior / (1 + prior)  # 10
         previous = g**s.feedback * frame
-        gains.append(g**s.gain_exponent)
+        usual = usual + max(s.usual_rate, 1 / (t + 4)) * (g - usual)
+        final = s.refine_scale * prior**s.refine_prior * usual**s.refine_usual / usual.mean() ** s.refine_overall
+        final *= (1 + confidence * x / d) ** s.refine_split * (
+            0.5 + 0.5 * power[max(t - 1, 0)] / frame
+        ) ** s.refine_steady
+        gains.append((final / (1 + final)) ** s.gain_exponent)
         gate = s.epsilon * (1 - q.mean())
         if gate * noise_mean > speech_mean:  # 11, 12
-            stack.append((y * (1 - g), a[first:], background))
+            example = np.minimum(y * (1 - g), np.where(np.arange(bands) < s.voice_bands, d, np.inf))
+            stack.append((example, a[first:], background))
             if len(stack) % s.learn_every == 0:
-                references, used, given = map(np.array, zip(*stack[-int(s.learn_frames) :], strict=True))
-                chosen = np.flatnonzero(gate * used.mean(axis=0)[:adaptive] > speech_mean)  # 13
+                examples, used, backgrounds = map(np.array, zip(*stack[-int(s.learn_frames) :], strict=True))
+                use = used.mean(axis=0)[:adaptive]
+                chosen = np.flatnonzero(gate * use > speech_mean)  # 13
                 for _ in range(int(s.learn_iterations)):
-                    change = 1 + s.learn_rate * (atom_update(noise_atoms, used, references, given) - 1)
+                    change = 1 + s.learn_rate * (atom_update(noise_atoms, used, examples, backgrounds) - 1)
                     noise_atoms[chosen] = unit_norm(np.maximum(noise_atoms * change, 1e-7))[chosen]  # 14
+                noise_atoms[:adaptive] += s.forgetting * (atoms.adaptive - noise_atoms[:adaptive])
+                learnt[chosen] += (s.learn_rate * use / use.sum() * (1 - learnt))[chosen]
+                learnt *= 1 - s.forgetting
+                mu[first : first + adaptive] = s.noise_sparsity * (1 - s.trust * learnt)
     return np.array(gains), noise_atoms
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paper"])
 def test_online_nmf_follows_the_equations(preset):
     method = NmfOnline(RATE, preset)
-    power = method.grid.band_power(power_of(Analysis(method.framing, RATE)(mixed(speech(2))))[:90])
+    power = method.grid.band_power(power_of(Analysis(method.framing, RATE)(with_buzz(speech(2))))[:90])
     state, atoms = method.state(power[:60], None)
-    expected, learnt = online_by_the_equations(
-        power, atoms, state.floor.noise.copy(), method.settings, method.grid.exponent
-    )
-    online_gains(state, power, method.settings, gains := np.empty_like(power))
+    floor, gains = state.floor.noise.copy(), np.empty_like(power)
+    expected, learnt = online_by_the_equations(power, atoms, floor, method.settings, method.grid.exponent)
+    online_gains(state, usual_gain(power.shape[1]), power[0].copy(), power, method.settings, gains)
     np.testing.assert_allclose(gains, expected, atol=2e-3)
     np.testing.assert_allclose(state.separation.frame.atoms[len(atoms.speech) :], learnt, atol=2e-3)
     assert np.abs(learnt[: len(atoms.adaptive)] - atoms.adaptive).max() > 0.02
+
+
+def test_the_weights_of_nmf_net_fix_every_setting_of_its_separation():
+    """One left out would follow nmf-online's default, and change the network's input when that is retuned."""
+    of_the_final_gain = {*REFINEMENT, "refine_split", "refine_steady"}
+    assert set(shipped_weights("nmf-net").provenance["separation"]) >= set(NmfOnline.table) - of_the_final_gain

@@ -10,6 +10,7 @@ from denoise_cli.arrays import aligned, zeros
 from denoise_cli.dictionary.ksvd import learn_waveforms, sparse_codes
 from denoise_cli.dictionary.nmf import unit_norm
 from denoise_cli.kernels import rvm
+from denoise_cli.kernels.whitening import align_tasks
 from denoise_cli.methods.mt_bcs import SETTINGS
 from denoise_cli.methods.settings import resolve
 
@@ -108,3 +109,14 @@ def test_nearly_collinear_atoms(scale):
     atoms = unit_norm(np.repeat(rng.normal(size=(4, 32)), 16, axis=0) + 1e-4 * rng.normal(size=(64, 32)))
     signals = scale * atoms[[0, 17, 40]]
     np.testing.assert_allclose(fitted(atoms, signals)[2], signals, atol=0.02 * scale)
+
+
+def test_the_frames_of_a_held_vowel_align_and_keep_their_power():
+    time = np.arange(1024) / 16000
+    vowel = sum(np.sin(2 * np.pi * 171 * harmonic * time + harmonic) for harmonic in range(1, 20))
+    spectra = np.fft.rfft([vowel[at : at + 512] * np.hanning(512) for at in (0, 256, 512)]).astype(np.complex64)
+    aligned_spectra = spectra.copy()
+    align_tasks(aligned_spectra.view(np.float32), 3, zeros(2, 259))
+    np.testing.assert_allclose(np.abs(aligned_spectra), np.abs(spectra), atol=1e-3)
+    before, after = (np.linalg.norm(each - spectra[1]) / np.linalg.norm(spectra) for each in (spectra, aligned_spectra))
+    assert after < 0.05 < 0.5 < before

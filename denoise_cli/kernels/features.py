@@ -56,7 +56,7 @@ def describe(state: State, context: Context, power: Array, s: Any) -> None:
             out[6, k] = _bounded(f32(0.4) * (logs[k] - sample[2, k] - levels[1]))
     if taught:
         first = state.separation.speech_atoms + len(state.learner.steps)
-        affine(f.activations[:, first:], f.atoms[first:], f.nothing, work[:1])
+        affine(f.activations[:, first:], f.atoms[first:], f.zero_row, work[:1])
         for k in range(bands):
             out[7, k] = _bounded(HALF + HALF * log(ONE + f32(20) * work[0, k] / f.observed[0, k]))
 

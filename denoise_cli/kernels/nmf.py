@@ -1,7 +1,8 @@
 """The one NMF solver: sparse Kullback-Leibler multiplicative updates with unit-norm atoms.
 
 Frames are rows: observed ≈ background + activations @ atoms. Le Roux, Weninger and Hershey,
-"Sparse NMF: half-baked or well done?", 2015, give the updates.
+"Sparse NMF: half-baked or well done?", 2015, give the updates. Equation numbers are those of Jeon
+and Kim, 2016, who write y for a frame, a for its activations and B for the atoms.
 """
 
 from typing import NamedTuple
@@ -29,11 +30,11 @@ class Factors(NamedTuple):
     columns: Array  # atoms, transposed
     weights: Array  # 1 × bands: how much each band counts in the divergence
     costs: Array  # 1 × atoms: the denominator of equation 4
-    ratio: Array  # frames × bands
-    pull: Array  # frames × atoms
-    atom_pull: Array  # atoms × bands
+    ratio: Array  # frames × bands: y over the model, weighted
+    pull: Array  # frames × atoms: the numerator of equation 4
+    atom_pull: Array  # atoms × bands: the numerator of equation 14
     use: Array  # each atom's summed activation
-    nothing: Array  # a row of zeros
+    zero_row: Array  # the start of a product that is added to nothing
 
 
 def factors(atoms: Array, frames: int) -> Factors:
@@ -55,80 +56,89 @@ def factors(atoms: Array, frames: int) -> Factors:
 
 
 @stage
-def _compare(f: Factors) -> None:
-    affine(f.activations, f.atoms, f.background, f.ratio)
-    for t in range(len(f.ratio)):
-        for k in range(f.ratio.shape[1]):
-            f.ratio[t, k] = f.weights[0, k] * f.observed[t, k] / (f.ratio[t, k] + TINY)
+def _compare(group: Factors) -> None:
+    affine(group.activations, group.atoms, group.background, group.ratio)
+    for t in range(len(group.ratio)):
+        for k in range(group.ratio.shape[1]):
+            group.ratio[t, k] = group.weights[0, k] * group.observed[t, k] / (group.ratio[t, k] + TINY)
 
 
 @stage
-def fit_activations(f: Factors, sparsity: Array, iterations: int) -> None:
-    """Equation 4, from the activations as they stand. `sparsity` is μ, a row with a value an atom."""
-    affine(f.weights, f.columns, sparsity, f.costs)
+def fit_activations(group: Factors, sparsity: Array, iterations: int) -> None:
+    """Equation 4, a ← a · Bᵀ(y / Ba) / (Bᵀ1 + μ), from the activations as they stand. `sparsity` is μ, as a row."""
+    affine(group.weights, group.columns, sparsity, group.costs)
     for _ in range(iterations):
-        _compare(f)
-        affine(f.ratio, f.columns, f.nothing, f.pull)
-        for t in range(len(f.pull)):
-            floor = _ACTIVATION_FLOOR * total(f.observed[t])
-            for r in range(f.pull.shape[1]):
-                f.activations[t, r] = larger(f.activations[t, r] * f.pull[t, r] / f.costs[0, r], floor)
+        _compare(group)
+        affine(group.ratio, group.columns, group.zero_row, group.pull)
+        for t in range(len(group.pull)):
+            floor = _ACTIVATION_FLOOR * total(group.observed[t])
+            for r in range(group.pull.shape[1]):
+                group.activations[t, r] = larger(group.activations[t, r] * group.pull[t, r] / group.costs[0, r], floor)
 
 
 @stage
-def gather(f: Factors) -> None:
+def gather(group: Factors) -> None:
     """Add these frames' part of equation 14 to `atom_pull` and `use`."""
-    _compare(f)
-    affine(f.activations.T, f.ratio, f.atom_pull, f.atom_pull)
-    for t in range(len(f.activations)):
-        for r in range(len(f.use)):
-            f.use[r] += f.activations[t, r]
+    _compare(group)
+    affine(group.activations.T, group.ratio, group.atom_pull, group.atom_pull)
+    for t in range(len(group.activations)):
+        for r in range(len(group.use)):
+            group.use[r] += group.activations[t, r]
 
 
 @stage
-def move_atoms(f: Factors, steps: Array) -> None:
-    """Equation 14, from what was gathered. Atom r moves `steps[r]` of the way to its update and keeps unit norm."""
+def move_atoms(group: Factors, steps: Array) -> None:
+    """Equation 14, from what was gathered. Atom r moves `steps[r]` of the way to its update and keeps unit norm.
+
+    With p the atom's pull over its use, the update is B ← B · (p + B ΣB) / (1 + B Σ(Bp)).
+    """
     for r in range(len(steps)):
         if steps[r] == 0:
             continue
-        atom, pull, use = f.atoms[r], f.atom_pull[r], f.use[r] + TINY
-        along_pull, along_push, energy = ZERO, total(atom), ZERO
+        atom, pull, use = group.atoms[r], group.atom_pull[r], group.use[r] + TINY
+        along_pull, atom_sum, energy = ZERO, total(atom), ZERO
         for k in range(len(atom)):
             pull[k] /= use
             along_pull += atom[k] * pull[k]
         for k in range(len(atom)):
-            change = (pull[k] + atom[k] * along_push) / (ONE + atom[k] * along_pull)
+            change = (pull[k] + atom[k] * atom_sum) / (ONE + atom[k] * along_pull)
             atom[k] = larger(atom[k] * (ONE + steps[r] * (change - ONE)), _ATOM_FLOOR)
             energy += atom[k] * atom[k]
         for k in range(len(atom)):
             atom[k] /= np.sqrt(energy)
         for k in range(len(atom)):
-            f.columns[k, r] = atom[k]
-    for r in range(len(f.use)):
-        f.use[r] = ZERO
-        for k in range(f.atom_pull.shape[1]):
-            f.atom_pull[r, k] = ZERO
+            group.columns[k, r] = atom[k]
+    for r in range(len(group.use)):
+        group.use[r] = ZERO
+        for k in range(group.atom_pull.shape[1]):
+            group.atom_pull[r, k] = ZERO
+
+
+@stage
+def some_frames(group: Factors, observed: Array, activations: Array) -> Factors:
+    """Fewer frames than the group has, with its atoms and its room to work."""
+    count = len(observed)
+    return Factors(
+        observed,
+        group.background[:count],
+        activations,
+        group.atoms,
+        group.columns,
+        group.weights,
+        group.costs,
+        group.ratio[:count],
+        group.pull[:count],
+        group.atom_pull,
+        group.use,
+        group.zero_row,
+    )
 
 
 @kernel
-def train_once(f: Factors, sparsity: Array, steps: Array) -> None:
+def train_once(group: Factors, sparsity: Array, steps: Array) -> None:
     """Update the activations, then the atoms. There is no background in training."""
-    for first in range(0, len(f.observed), _BLOCK):
-        rows, count = slice(first, first + _BLOCK), min(_BLOCK, len(f.observed) - first)
-        block = Factors(
-            f.observed[rows],
-            f.background[:count],
-            f.activations[rows],
-            f.atoms,
-            f.columns,
-            f.weights,
-            f.costs,
-            f.ratio[:count],
-            f.pull[:count],
-            f.atom_pull,
-            f.use,
-            f.nothing,
-        )
+    for first in range(0, len(group.observed), _BLOCK):
+        block = some_frames(group, group.observed[first : first + _BLOCK], group.activations[first : first + _BLOCK])
         fit_activations(block, sparsity, 1)
         gather(block)
-    move_atoms(f, steps)
+    move_atoms(group, steps)

@@ -1,6 +1,11 @@
 """One frame of local-sparsity online NMF. Equation numbers are those of Jeon and Kim, 2016.
 
-`s` is the record of settings that `methods/nmf_online.py` describes.
+    y   the frame, in bands                x̂, d̂  its speech and noise, as the atoms split it
+    b   the tracked noise floor, as y      q     local sparsity, from 0 (flat) to 1 (one peak)
+    d̄   the noise power, smoothed          x̃     the speech power that the last frame's gain kept
+    ξ   the prior SNR                      g     the Wiener gain
+
+`advance` lists the stages of a frame. `settings` is the record that `methods/nmf_online.py` describes.
 """
 
 from typing import Any, NamedTuple
@@ -9,41 +14,23 @@ import numpy as np
 
 from ..arrays import Array
 from .jit import kernel, stage
-from .linear import affine, copy, total
-from .nmf import Factors, fit_activations, gather, move_atoms
-from .scalar import ONE, TINY, ZERO, Real, f32, larger, log, power
+from .linear import copy, dot, total
+from .scalar import HALF, ONE, TINY, ZERO, Real, f32, larger, log, power, smaller
+from .separation import Learner, Separation, learn, separate
 from .tracker import Tracker, track
+from .usual import UsualGain, final_gain
 
 _DECIBELS = f32(20 / np.log(10))
 
 
-class Separation(NamedTuple):
-    """A frame's split into speech and noise. The atoms run speech, adaptive noise, fixed noise."""
-
-    frame: Factors
-    sparsity: Array  # μ, 1 × atoms
-    iterations: int
-    speech_atoms: int
-    magnitudes: bool  # p = 1; otherwise p = 2
-    speech: Array  # x̂, 1 × bands
-    noise: Array  # d̂, 1 × bands
-
-
-class Learner(NamedTuple):
-    """The stacked noise references, and the noise atoms that learn from them."""
-
-    stack: Factors
-    steps: Array  # how far each adaptive atom moves; 0 where equation 13 leaves it alone
-    stacked: Array  # one integer: frames so far
-
-
 class LocalSparsity(NamedTuple):
-    history: Array  # I_q + 1 frames of the normalised local SNR
+    history: Array  # r̄: the local SNR of I_q + 1 frames, each scaled to a peak of 1
     position: Array  # one integer: the row to replace next
     sums: Array  # 2 × (bands + K_q): the history's sum and sum of squares, zero-padded
     windows: Array  # 2 × bands: those, summed over each band's neighbours
-    cells: Array  # √N for each band
+    root_cells: Array  # √N for each band
     q: Array
+    confidence: Array  # the share of x̂ that q lets count as speech
 
 
 class State(NamedTuple):
@@ -51,71 +38,45 @@ class State(NamedTuple):
     learner: Learner
     local: LocalSparsity
     floor: Tracker
-    smoothed_noise: Array  # d̄, as power
-    previous_speech: Array  # x̃, as power
-    reference: Array  # d̃
+    smoothed_noise: Array  # d̄
+    previous_speech: Array  # x̃
+    prior_snr: Array  # ξ
+    rejected: Array  # d̃
 
 
 @stage
-def separate(state: Separation, band_power: Array, s: Any) -> None:
-    """Equations 3 and 4, started from the last frame's activations, over the frame's background."""
-    f, first = state.frame, state.speech_atoms
-    observed, activations, weights = f.observed[0], f.activations[0], f.weights[0]
-    for k in range(len(observed)):
-        observed[k] = np.sqrt(band_power[k]) if state.magnitudes else band_power[k]
-    level = total(observed)
-    for k in range(len(observed)):
-        weights[k] = power((observed[k] + f.background[0, k]) / level * f32(len(observed)), -s.whitening)
-    kept = s.warm_start * level / (total(activations) + TINY)
-    fresh = (ONE - s.warm_start) * level / f32(len(activations))
-    # A unit-norm atom sums to about half the root of its length.
-    scale = f32(2) / np.sqrt(f32(len(observed)))
-    for r in range(len(activations)):
-        activations[r] = scale * (kept * activations[r] + fresh)
-    fit_activations(f, state.sparsity, state.iterations)
-    affine(f.activations[:, :first], f.atoms[:first], f.nothing, state.speech)
-    affine(f.activations[:, first:], f.atoms[first:], f.background, state.noise)
+def _anchor(state: State, band_power: Array, settings: Any) -> None:
+    """Make the noise floor b a part of the model, so that the noise atoms explain only what rises above it."""
+    track(state.floor, band_power, settings)
+    floor, background = state.floor.noise, state.separation.frame.background[0]
+    for k in range(len(floor)):
+        background[k] = settings.anchor * (np.sqrt(floor[k]) if state.separation.magnitudes else floor[k])
 
 
 @stage
-def learn(state: Learner, source: Separation, reference: Array, given: Array, bar: Real, s: Any) -> None:
-    """Stack a frame; every few, update the adaptive atoms whose mean activation passes `bar` (13, 14)."""
-    stack, f, first = state.stack, source.frame, source.speech_atoms
-    row = state.stacked[0] % len(stack.observed)
-    copy(reference, stack.observed[row])
-    copy(given, stack.background[row])
-    copy(f.activations[0, first:], stack.activations[row])
-    state.stacked[0] += 1
-    if state.stacked[0] % int(s.learn_every):
-        return
-    frames = min(state.stacked[0], len(stack.observed))
-    for r in range(len(state.steps)):
-        use = ZERO
-        for t in range(frames):
-            use += stack.activations[t, r]
-        state.steps[r] = s.learn_rate if use > bar * f32(frames) else ZERO
-    for _ in range(int(s.learn_iterations)):
-        gather(stack)
-        move_atoms(stack, state.steps)
-    for r in range(len(state.steps)):
-        if state.steps[r] > 0:
-            copy(stack.atoms[r], f.atoms[first + r])
-    for k in range(len(f.columns)):
-        copy(stack.columns[k, : len(state.steps)], f.columns[k, first:])
+def _local_snr(separation: Separation, settings: Any, ratio: Array) -> None:
+    """Equation 5, r = x̂ / d̂, scaled to a peak of 1.
 
-
-@stage
-def _local_sparsity(state: LocalSparsity, speech: Array, noise: Array) -> None:
-    """Equations 5 and 6: Hoyer's sparseness of the local SNR around each band."""
-    history, position, sums, windows, cells, q = state
-    ratio, peak = history[position[0]], TINY
-    position[0] = (position[0] + 1) % len(history)
-    for k in range(len(q)):
-        ratio[k] = speech[k] / (noise[k] + f32(1e-6) * speech[k] + TINY)
-    for k in range(len(q)):
+    The atoms make any sound look like speech, peaks and all. So with a `sparsity_margin` m, the speech
+    is taken to be y − m b and the noise b: then a click stays as flat as it is.
+    """
+    observed, background = separation.frame.observed[0], separation.frame.background[0]
+    margin, peak = settings.sparsity_margin, TINY
+    speech, noise = (observed, background) if margin > 0 else (separation.speech[0], separation.noise[0])
+    for k in range(len(ratio)):
+        ratio[k] = larger(speech[k] / (noise[k] + f32(1e-6) * speech[k] + TINY) - margin, ZERO)
+    for k in range(len(ratio)):
         peak = larger(peak, ratio[k])
-    for k in range(len(q)):
+    for k in range(len(ratio)):
         ratio[k] = ratio[k] / peak + f32(1e-12)
+
+
+@stage
+def _local_sparsity(state: LocalSparsity, separation: Separation, settings: Any) -> None:
+    """Equation 6, q = (√N − Σr / √Σr²) / (√N − 1), over the N cells around each band."""
+    history, position, sums, windows, root_cells, q, confidence = state
+    _local_snr(separation, settings, history[position[0]])
+    position[0] = (position[0] + 1) % len(history)
     width = sums.shape[1] - len(q)
     plain, squared = sums[0, width // 2 :], sums[1, width // 2 :]
     for k in range(len(q)):
@@ -131,69 +92,91 @@ def _local_sparsity(state: LocalSparsity, speech: Array, noise: Array) -> None:
             for k in range(len(q)):
                 windows[i, k] += shifted[k]
     for k in range(len(q)):
-        q[k] = larger((cells[k] - windows[0, k] / np.sqrt(windows[1, k])) / (cells[k] - ONE), ZERO)
+        q[k] = larger((root_cells[k] - windows[0, k] / np.sqrt(windows[1, k])) / (root_cells[k] - ONE), ZERO)
+        confidence[k] = ONE + settings.local_sparsity * (smaller(q[k] / settings.sparsity_full, ONE) - ONE)
 
 
 @stage
-def advance(state: State, band_power: Array, s: Any, gain: Array) -> None:
-    """Separate one frame, set its amplitude gain, and learn from it."""
-    separation, floor, q = state.separation, state.floor.noise, state.local.q
-    f, first, magnitudes = separation.frame, separation.speech_atoms, separation.magnitudes
-    observed, background = f.observed[0], f.background[0]
-    speech, noise = separation.speech[0], separation.noise[0]
+def _mean_activations(separation: Separation) -> tuple[Real, Real]:
+    """Of the speech atoms and of the noise atoms. The floor counts as one more, with its norm for an activation."""
+    activations, background = separation.frame.activations[0], separation.frame.background[0]
+    first = separation.speech_atoms
+    floor = np.sqrt(dot(background, background)) if separation.magnitudes else ZERO
+    return total(activations[:first]) / f32(first), (total(activations[first:]) + floor) / f32(len(activations) - first)
 
-    track(state.floor, band_power, s)
-    for k in range(len(gain)):
-        background[k] = s.anchor * (np.sqrt(floor[k]) if magnitudes else floor[k])
-    separate(separation, band_power, s)
-    _local_sparsity(state.local, speech, noise)
 
-    # The tracked floor counts as one more noise atom, with its norm for an activation.
-    anchored = ZERO
-    for k in range(len(gain)):
-        anchored += background[k] * background[k] if magnitudes else ZERO
-    noise_atoms = f32(len(f.atoms) - first)
-    speech_activation = total(f.activations[0, :first]) / f32(first)
-    noise_activation = (total(f.activations[0, first:]) + np.sqrt(anchored)) / noise_atoms
-    dominance = _DECIBELS * log(noise_activation / speech_activation)  # equation 9
-    beta = larger(s.beta_slope * (dominance - s.beta_offset) + ONE, ONE)
-
-    smoothed, previous, reference = state.smoothed_noise, state.previous_speech, state.reference
-    for k in range(len(gain)):
+@stage
+def _prior_snr(state: State, noise_over_speech: Real, settings: Any) -> None:
+    """Equations 9, 8 and 7: β from the mean activations; d̄ ← γ d̄ + (1 − γ) β d̂; ξ = (α x̃ + (1 − α) x̂ q) / d̄."""
+    speech, noise, magnitudes = state.separation.speech[0], state.separation.noise[0], state.separation.magnitudes
+    smoothed, previous, confidence = state.smoothed_noise, state.previous_speech, state.local.confidence
+    alpha, gamma = settings.alpha, settings.gamma
+    beta = larger(settings.beta_slope * (_DECIBELS * log(noise_over_speech) - settings.beta_offset) + ONE, ONE)
+    for k in range(len(speech)):
         speech_power = speech[k] * speech[k] if magnitudes else speech[k]
         noise_power = noise[k] * noise[k] if magnitudes else noise[k]
-        smoothed[k] = s.gamma * smoothed[k] + (ONE - s.gamma) * beta * noise_power  # equation 8
-        confidence = ONE + s.local_sparsity * (q[k] - ONE)
-        prior = (s.alpha * previous[k] + (ONE - s.alpha) * speech_power * confidence) / (s.bias * smoothed[k] + TINY)
-        gain[k] = larger(prior, s.prior_floor)  # equation 7
-    for k in range(len(gain)):
-        wiener = ONE / (ONE + ONE / gain[k])  # equation 10
-        previous[k] = power(wiener, s.feedback) * band_power[k]
-        reference[k] = observed[k] * (ONE - wiener)
-        gain[k] = power(wiener, s.gain_exponent)
+        smoothed[k] = gamma * smoothed[k] + (ONE - gamma) * beta * noise_power
+        expected = alpha * previous[k] + (ONE - alpha) * speech_power * confidence[k]
+        state.prior_snr[k] = larger(expected / (settings.bias * smoothed[k] + TINY), settings.prior_floor)
 
-    gate = s.epsilon * (ONE - total(q) / f32(len(q)))  # equations 11 and 12
-    if s.learn_rate > 0 and gate * noise_activation > speech_activation:
-        learn(state.learner, separation, reference, background, speech_activation / gate, s)
+
+@stage
+def _wiener_filter(state: State, band_power: Array, settings: Any, wiener: Array) -> None:
+    """Equations 10 and 11: g = ξ / (1 + ξ); what it keeps, x̃; and what it rejects, d̃ = y (1 − g)."""
+    observed = state.separation.frame.observed[0]
+    for k in range(len(wiener)):
+        wiener[k] = ONE / (ONE + ONE / state.prior_snr[k])
+        state.previous_speech[k] = power(wiener[k], settings.feedback) * band_power[k]
+        state.rejected[k] = observed[k] * (ONE - wiener[k])
+
+
+@stage
+def _adapt(state: State, speech_activation: Real, noise_activation: Real, settings: Any) -> None:
+    """Equations 11 and 12: d̃ teaches the noise atoms if ε (1 − mean q) times their activation exceeds the speech's."""
+    q, separation = state.local.q, state.separation
+    gate = settings.epsilon * (ONE - total(q) / f32(len(q)))
+    if settings.learn_rate > 0 and gate * noise_activation > speech_activation:
+        # A voice's lowest harmonic lingers after each word. An atom that learnt it would go on to remove it.
+        example, background = state.rejected, separation.frame.background[0]
+        for k in range(min(int(settings.voice_bands), len(example))):
+            example[k] = smaller(example[k], separation.noise[0, k])
+        learn(state.learner, separation, example, background, speech_activation / gate, settings)
+
+
+@stage
+def advance(state: State, band_power: Array, settings: Any, wiener: Array) -> None:
+    """Separate one frame, fill in its Wiener gain, and learn from it."""
+    _anchor(state, band_power, settings)
+    separate(state.separation, band_power, settings)
+    _local_sparsity(state.local, state.separation, settings)
+    speech_activation, noise_activation = _mean_activations(state.separation)
+    _prior_snr(state, noise_activation / speech_activation, settings)
+    _wiener_filter(state, band_power, settings, wiener)
+    _adapt(state, speech_activation, noise_activation, settings)
+
+
+@stage
+def _refined_snr(state: State, band_power: Array, last_power: Array, settings: Any, log_snr: Array) -> None:
+    """Not in the paper: a better SNR, as a product of powers of ξ and two more clues.
+
+    One is the split itself, 1 + x̂ / d̂, as far as q trusts it. The other is the mean power of two
+    frames over this frame's, which evens out chance peaks and dips.
+    """
+    speech, noise, confidence = state.separation.speech[0], state.separation.noise[0], state.local.confidence
+    for k in range(len(log_snr)):
+        log_snr[k] = (
+            settings.refine_prior * log(state.prior_snr[k])
+            + settings.refine_split * log(ONE + confidence[k] * speech[k] / (noise[k] + TINY))
+            + settings.refine_steady * log(HALF + HALF * last_power[k] / band_power[k])
+        )
+    copy(band_power, last_power)
 
 
 @kernel
-def online_gains(state: State, band_power: Array, s: Any, gains: Array) -> None:
-    for t in range(len(gains)):
-        advance(state, band_power[t], s, gains[t])
-
-
-@kernel
-def ratio_gains(
-    separation: Separation, learner: Learner, smoothed: Array, band_power: Array, s: Any, gains: Array
+def online_gains(
+    state: State, usual: UsualGain, last_power: Array, band_power: Array, settings: Any, gains: Array
 ) -> None:
-    """The baselines: a Wiener-like ratio of the two estimates. Any adaptive atoms learn from the mixture itself."""
-    speech, noise = separation.speech[0], separation.noise[0]
     for t in range(len(gains)):
-        separate(separation, band_power[t], s)
-        for k in range(len(speech)):
-            # A geometric mean, which the speech that leaks into d̂ cannot drag far.
-            smoothed[k] = noise[k] * power(smoothed[k] / noise[k], s.smoothing)
-            gains[t, k] = ONE / (ONE + power(s.bias * smoothed[k] / speech[k], s.sharpness))
-        if len(learner.steps):
-            learn(learner, separation, separation.frame.observed[0], speech, ZERO, s)
+        advance(state, band_power[t], settings, usual.wiener)
+        _refined_snr(state, band_power[t], last_power, settings, usual.log_snr)
+        final_gain(usual, settings, gains[t])

@@ -5,50 +5,86 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from .jit import kernel
+from .jit import kernel, stage
 from .linear import total
-from .scalar import HALF, ONE, TINY, TWO, ZERO, f32, larger, power
+from .scalar import HALF, ONE, TINY, TWO, ZERO, Real, f32, larger, log
 from .tracker import Tracker, track
+from .usual import UsualGain, final_gain
 
 
 @kernel
-def noise_scales(floor: Tracker, frame_power: Array, s: Any, scales: Array) -> None:
+def noise_scales(floor: Tracker, frame_power: Array, settings: Any, scales: Array) -> None:
     """What each bin is multiplied by so that its noise has unit variance, bin by bin or on the whole."""
     for t in range(len(frame_power)):
         now, noise = frame_power[t], floor.noise
         if total(now) > ZERO:
-            track(floor, now, s)
-        mean_noise, mean_power = total(noise) / f32(len(now)), total(now) / f32(len(now))
+            track(floor, now, settings)
+        # Past the largest SNR a bin is plainly speech, and would only use up the RVM's steps.
+        overall = larger(total(noise) / f32(len(now)), total(now) / f32(len(now)) / settings.largest_snr)
         for k in range(len(now)):
-            # Past the largest SNR a bin is plainly speech, and would only use up the RVM's steps.
-            level = (
-                larger(noise[k], now[k] / s.largest_snr) if s.whiten else larger(mean_noise, mean_power / s.largest_snr)
-            )
-            scales[t, k] = np.sqrt(TWO / (s.bias * level))
+            level = larger(noise[k], now[k] / settings.largest_snr) if settings.whiten else overall
+            scales[t, k] = np.sqrt(TWO / (settings.bias * level))
 
 
 @kernel
-def wiener_gains(previous: Array, measured: Array, estimates: Array, spreads: Array, s: Any, gains: Array) -> None:
-    """The RVM's estimate, over unit noise, as the prior SNR of a Wiener gain."""
-    tasks = len(gains) // len(spreads)
+def align_tasks(spectra: Array, tasks: int, agreement: Array) -> None:
+    """Turn the phases of each group's frames to those of its middle frame, in place.
+
+    An atom is a waveform, phase and all, so a held vowel needs new atoms in every frame, and the tasks
+    would have nothing to share. Each bin turns by the mean phase difference of three bins, which is the
+    width of a harmonic. `agreement` is room for a frame, with a zero bin at either end.
+    """
+    for t in range(len(spectra)):
+        frame, middle = spectra[t], spectra[t - t % tasks + tasks // 2]
+        if t % tasks == tasks // 2:
+            continue
+        real, imaginary = agreement[0], agreement[1]
+        for k in range(len(real) - 2):
+            real[k + 1] = middle[2 * k] * frame[2 * k] + middle[2 * k + 1] * frame[2 * k + 1]
+            imaginary[k + 1] = middle[2 * k + 1] * frame[2 * k] - middle[2 * k] * frame[2 * k + 1]
+        for k in range(len(real) - 2):
+            cosine = real[k] + real[k + 1] + real[k + 2] + f32(1e-12)  # no turn against a silent frame
+            sine = imaginary[k] + imaginary[k + 1] + imaginary[k + 2]
+            scale, x, y = ONE / np.sqrt(cosine * cosine + sine * sine + TINY), frame[2 * k], frame[2 * k + 1]
+            frame[2 * k], frame[2 * k + 1] = scale * (x * cosine - y * sine), scale * (x * sine + y * cosine)
+
+
+@stage
+def _bin_power(spectrum: Array, k: int) -> Real:
+    """In units of the whitened noise."""
+    return HALF * (spectrum[2 * k] * spectrum[2 * k] + spectrum[2 * k + 1] * spectrum[2 * k + 1])
+
+
+@stage
+def _envelope(speech: Array, rate: Real, envelope: Array) -> None:
+    """The speech power on either side of each bin, fading with distance. It fills the holes in a sparse code."""
+    below = above = ZERO
+    for k in range(len(speech)):
+        envelope[k] = below
+        below += rate * (speech[k] - below)
+    for k in range(len(speech) - 1, -1, -1):
+        envelope[k] += above
+        above += rate * (speech[k] - above)
+
+
+@kernel
+def wiener_gains(
+    usual: UsualGain, work: Array, whitened: Array, estimates: Array, prior_powers: Array, settings: Any, gains: Array
+) -> None:
+    """The RVM's findings as the prior SNR ξ of a Wiener gain. The first row of `work` lasts from call to call."""
+    kept, speech, envelope = work[0], work[1], work[2]
+    tasks = len(gains) // len(prior_powers)
     for t in range(len(gains)):
-        seen, estimate, spread = measured[t], estimates[t], spreads[t // tasks]
-        gain = gains[t]
-        for k in range(len(previous)):
-            speech = HALF * (estimate[2 * k] * estimate[2 * k] + estimate[2 * k + 1] * estimate[2 * k + 1])
-            speech += s.spread * HALF * (spread[2 * k] + spread[2 * k + 1])
-            previous[k] = s.alpha * previous[k] + (ONE - s.alpha) * speech
-        # A sparse code leaves holes between its atoms; the envelope around each bin fills them.
-        below = above = ZERO
-        for k in range(len(previous)):
-            gain[k] = below
-            below += s.envelope_rate * (previous[k] - below)
-        for k in range(len(previous) - 1, -1, -1):
-            gain[k] += above
-            above += s.envelope_rate * (previous[k] - above)
-        for k in range(len(previous)):
-            posterior = HALF * (seen[2 * k] * seen[2 * k] + seen[2 * k + 1] * seen[2 * k + 1])
-            prior = previous[k] + s.envelope * gain[k] + s.prior_floor + TINY
-            wiener = prior / (prior + s.oversubtraction)
-            previous[k] = wiener * wiener * posterior
-            gain[k] = power(wiener, s.gain_exponent)
+        shared = prior_powers[t // tasks]
+        for k in range(len(speech)):
+            coded = _bin_power(estimates[t], k) + settings.spread * HALF * (shared[2 * k] + shared[2 * k + 1])
+            speech[k] = settings.alpha * kept[k] + (ONE - settings.alpha) * coded
+        _envelope(speech, settings.envelope_rate, envelope)
+        for k in range(len(speech)):
+            heard = _bin_power(whitened[t], k)
+            expected = speech[k] + settings.envelope * envelope[k] + settings.posterior * heard + settings.prior_floor
+            prior_snr = expected / settings.oversubtraction
+            wiener = prior_snr / (ONE + prior_snr)
+            kept[k], usual.wiener[k] = wiener * wiener * heard, wiener
+            usual.log_snr[k] = settings.refine_prior * log(prior_snr)
+        final_gain(usual, settings, gains[t])

@@ -7,16 +7,16 @@ from .settings import Record, Setting
 
 SEED = {
     "seed_quantile": Setting(0.00868, 0.0, 1.0, "How far up the opening second's levels the first noise floor lies"),
-    "seed_bias": Setting(1.99, 0.1, 10.0, "Scales the first noise floor"),
+    "seed_bias": Setting(3.88, 0.1, 10.0, "Scales the first noise floor"),
 }
-TRACKER = SEED | {
-    "tracker_rate": Setting(0.0733, 0.0, 1.0, "How far the noise floor moves to a frame without speech"),
-    "tracker_smoothing": Setting(0.15, 0.0, 0.99, "Smoothing of the spectrum that is tested for speech"),
-    "tracker_threshold": Setting(3.18, 1.0, 20.0, "Power over the floor at which speech is as likely as not"),
-    "tracker_slope": Setting(1.05, 0.1, 10.0, "Steepness of that test"),
-    "tracker_patience": Setting(0.818, 0.0, 1.0, "Recent share of speech above which the floor starts to rise"),
-    "tracker_rise": Setting(0.0104, 0.001, 0.5, "How fast it then rises, per frame"),
-}
+TRACKER = {
+    "tracker_rise": Setting(0.02, 0.001, 0.5, "How fast the noise floor rises to a louder noise, per frame"),
+    "tracker_rate": Setting(0.0727, 0.0, 1.0, "How far the noise floor moves to a frame without speech"),
+    "tracker_smoothing": Setting(0.266, 0.0, 0.99, "Smoothing of the spectrum that is tested for speech"),
+    "tracker_threshold": Setting(2.91, 1.0, 20.0, "Power over the floor at which speech is as likely as not"),
+    "tracker_slope": Setting(0.644, 0.1, 10.0, "Steepness of that test"),
+    "tracker_patience": Setting(0.876, 0.0, 1.0, "Recent share of speech above which the floor starts to rise"),
+} | SEED
 
 _SPAN = 4  # frames averaged, so that a quantile measures the level and not its chance dips
 

@@ -1,9 +1,9 @@
 """Multi-task Bayesian compressive sensing over a K-SVD dictionary: You, Ma, Li and Zhu, 2017.
 
 A few consecutive frames are coded together, sharing one variance for each atom; what the sparse
-code cannot explain is noise. The tuned form keeps every measurement, whitens the noise first, and
-makes the code the speech estimate of a Wiener gain. It keeps noise that is itself sparse, such as
-tones that come and go.
+code cannot explain is noise. The tuned form keeps every measurement, whitens the noise, aligns
+the frames' phases, and makes the code the speech estimate of a Wiener gain. It keeps noise that is
+itself sparse, such as tones that come and go.
 
 A frame's spectrum is an orthonormal transform of its samples, so the coding is done there, and
 needs no resampling to the dictionary's rate.
@@ -19,43 +19,51 @@ from ..dictionary.file import Dictionary, shipped
 from ..kernels import rvm
 from ..kernels.frames import multiply
 from ..kernels.tracker import tracker
-from ..kernels.whitening import noise_scales, wiener_gains
+from ..kernels.usual import usual_gain
+from ..kernels.whitening import align_tasks, noise_scales, wiener_gains
 from ..spectral.grid import FULL_RATE
 from ..spectral.stft import Frames, Framing
 from .base import Setup
 from .floor import TRACKER, floored, seed_floor
 from .gains import GainMethod, GainRule
+from .refinement import REFINEMENT
 from .settings import Setting, retuned
 
 SETTINGS = {
-    "tasks": Setting(3, 1, 8, "M_t: frames that share their hyperparameters; each adds a hop of latency"),
+    "gain_exponent": Setting(1.52, 0.1, 4.0, "Power of the gain: more removes more noise, and more speech"),
+    "bias": Setting(2.49, 0.05, 20.0, "Scales the noise estimate", paper=1),
+    "steps": Setting(36, 1, 1000, "Most steps for a group, twice that at 8 kHz; more are slower", paper=100),
+    "tasks": Setting(3, 1, 8, "M_t: frames that are coded together; each adds a hop of latency"),
+    "add_penalty": Setting(5.34, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
     "measurements": Setting(1, 0.1, 1.0, "m / n: share of random measurements kept", paper=0.5),
     "whiten": Setting(1, 0, 1, "1 whitens the noise; 0 takes it to be white already", paper=0),
     "wiener": Setting(1, 0, 1, "1 makes a Wiener gain from the estimate; 0 outputs the estimate", paper=0),
     "prior_shape": Setting(500, 0.0, 10000.0, "a of the Gamma prior on the noise precision", paper=10),
     "prior_rate": Setting(500, 0.001, 10000.0, "b of that prior", paper=1),
-    "add_penalty": Setting(2.91, 0.0, 100.0, "Log likelihood that a new atom must gain", paper=0),
     "tolerance": Setting(0.0424, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
-    "steps": Setting(36, 1, 1000, "Most steps for a group at 16 kHz; at 8 kHz, twice as many", paper=100),
-    "bias": Setting(3.2, 0.05, 20.0, "Scales the noise estimate", paper=1),
-    "largest_snr": Setting(167, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
-    "spread": Setting(0.0781, 0.0, 10.0, "Weight of the shared variances in the speech power"),
-    "envelope": Setting(0.035, 0.0, 1.0, "Weight of the neighbouring bins in the prior SNR"),
-    "envelope_rate": Setting(0.08, 0.01, 1.0, "How fast that weight falls, per bin"),
-    "alpha": Setting(0.663, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
-    "prior_floor": Setting(0.125, 1e-6, 1.0, "Least prior SNR"),
-    "oversubtraction": Setting(0.4, 0.05, 20.0, "Scales the noise in the Wiener gain"),
-    "gain_exponent": Setting(1.42, 0.1, 4.0, "Amplitude gain as a power of the Wiener gain"),
+    "largest_snr": Setting(88.8, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
+    "spread": Setting(1.39, 0.0, 10.0, "Weight of the shared variances in the speech power"),
+    "posterior": Setting(0.113, 0.0, 1.0, "Weight of the bin's own power in the prior SNR"),
+    "envelope": Setting(0.0691, 0.0, 1.0, "Weight of the neighbouring bins in the prior SNR"),
+    "envelope_rate": Setting(0.064, 0.01, 1.0, "How fast that weight falls, per bin"),
+    "alpha": Setting(0.6, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.163, 1e-6, 1.0, "Least prior SNR"),
+    "oversubtraction": Setting(1.33, 0.05, 20.0, "Scales the noise in the Wiener gain"),
 } | retuned(
-    TRACKER,
-    seed_quantile=0.066,
-    seed_bias=1.57,
-    tracker_rate=0.0689,
-    tracker_smoothing=0.443,
-    tracker_threshold=3.44,
-    tracker_slope=1.13,
-    tracker_patience=0.76,
-    tracker_rise=0.00389,
+    TRACKER | REFINEMENT,
+    seed_quantile=0.2,
+    seed_bias=1.8,
+    tracker_rate=0.0693,
+    tracker_smoothing=0.344,
+    tracker_threshold=3.98,
+    tracker_slope=1.04,
+    tracker_patience=0.784,
+    tracker_rise=0.005,
+    refine_scale=5.45,
+    refine_prior=0.953,
+    refine_usual=1.44,
+    refine_overall=0.762,
+    usual_rate=0.005,
 )
 
 
@@ -109,34 +117,35 @@ class MtBcs(GainMethod):
             self.max_reduction = np.inf
 
     def begin(self, setup: Setup) -> GainRule:
-        def begin(dictionary: Dictionary) -> _Recovery:
+        def recovery(dictionary: Dictionary) -> _Recovery:
             return _Recovery(
                 self, _model(dictionary, setup.opening.power.shape[1], float(self.settings.measurements)), setup.opening
             )
 
         def evidence(dictionary: Dictionary) -> float:
-            (trial := begin(dictionary))(setup.opening)
+            (trial := recovery(dictionary))(setup.opening)
             return trial.likelihood
 
         chosen = max(self._candidates, key=evidence) if len(self._candidates) > 1 else self._candidates[0]
         if len(self.dictionaries) > 1:
             setup.remark(f"picked the dictionary {chosen.name}")
-        return begin(chosen)
+        return recovery(chosen)
 
 
 class _Recovery:
     """One channel, whose frames wait for their group to fill."""
 
     def __init__(self, method: MtBcs, model: Model, opening: Frames) -> None:
-        self._s, self._model, self._tasks, self.likelihood = method.settings, model, method.lookahead + 1, 0.0
+        self._settings, self._model, self._tasks, self.likelihood = method.settings, model, method.lookahead + 1, 0.0
         bins, count = opening.power.shape[1], len(model.atoms)
-        self._machine = rvm.machine(self._tasks, count, int(self._s.steps))
-        self._floor, self._previous = tracker(seed_floor(floored(opening.power), self._s)), zeros(bins)
+        self._machine = rvm.machine(self._tasks, count, int(self._settings.steps))
+        self._floor = tracker(seed_floor(floored(opening.power), self._settings))
+        self._usual, self._work, self._agreement = usual_gain(bins), zeros(3, bins), zeros(2, bins + 2)
         self._waiting = zeros(0, 2 * bins)
 
     def __call__(self, frames: Frames) -> Array:
         scales = np.empty_like(frames.power)
-        noise_scales(self._floor, floored(frames.power), self._s, scales)
+        noise_scales(self._floor, floored(frames.power), self._settings, scales)
         whitened = np.concatenate((self._waiting, (frames.spectra * scales).view(np.float32)))
         whole = len(whitened) - len(whitened) % self._tasks
         self._waiting = whitened[whole:]
@@ -144,17 +153,19 @@ class _Recovery:
 
     def _recovered(self, whitened: Array) -> Array:
         atoms, sensing, columns, gram = self._model
+        if self._settings.wiener:  # which uses only the estimate's power, so phases may change
+            align_tasks(whitened, self._tasks, self._agreement)
         measurements = whitened
         if sensing is not None:
             multiply(whitened, sensing, measurements := zeros(len(whitened), sensing.shape[1]))
-        estimates, spreads = np.zeros_like(whitened), np.zeros_like(whitened[:: self._tasks])
+        estimates, prior_powers = np.zeros_like(whitened), np.zeros_like(whitened[:: self._tasks])
         multiply(measurements, columns, projections := zeros(len(whitened), len(atoms)))
         self.likelihood += rvm.recover(
-            self._machine, gram, atoms, measurements, projections, self._s, estimates, spreads
+            self._machine, gram, atoms, measurements, projections, self._settings, estimates, prior_powers
         )
-        if self._s.wiener:
-            gains = np.empty((len(whitened), len(self._previous)), np.float32)
-            wiener_gains(self._previous, whitened, estimates, spreads, self._s, gains)
+        if self._settings.wiener:
+            gains = np.empty((len(whitened), whitened.shape[1] // 2), np.float32)
+            wiener_gains(self._usual, self._work, whitened, estimates, prior_powers, self._settings, gains)
             return gains
         seen = whitened.view(np.complex64)
         # Not `*`: on large arrays NumPy swaps its operands to reuse the temporary, which rounds differently.

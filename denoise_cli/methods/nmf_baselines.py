@@ -5,26 +5,27 @@ With fixed atoms they fail on noise that the dictionary lacks; semi-supervised a
 
 import numpy as np
 
-from ..arrays import aligned
+from ..arrays import Array, aligned
 from ..dictionary.nmf import exemplars
 from ..errors import UsageError
-from ..kernels.online_nmf import ratio_gains
+from ..kernels.nmf_baselines import exemplar_gains, ratio_gains
 from .base import Setup
 from .gains import GainRule
 from .nmf_online import SETTINGS
 from .settings import Setting, record, retuned
-from .spectral_nmf import SpectralNmf, learner
+from .spectral_nmf import BandKernel, SpectralNmf, learner
 
-_FIXED = {
-    name: SETTINGS[name] for name in ("iterations", "warm_start", "whitening", "speech_sparsity", "noise_sparsity")
-} | {
-    "bias": Setting(5.17, 0.05, 20.0, "Scales the noise estimate"),
+_GAIN = {
+    "bias": Setting(5.17, 0.05, 20.0, "Scales the noise estimate: more removes more noise, and more speech"),
+    "sharpness": Setting(2.94, 0.1, 6.0, "n, the steepness of the gain: 2 gives a Wiener gain"),
     "smoothing": Setting(0.959, 0.0, 0.97, "Smoothing of the noise estimate"),
-    "sharpness": Setting(2.94, 0.1, 6.0, "n: 2 gives a Wiener gain"),
 }
+_FIT = {name: SETTINGS[name] for name in ("iterations", "speech_sparsity", "noise_sparsity")}
+_FIXED = _GAIN | _FIT | {name: SETTINGS[name] for name in ("warm_start", "whitening")}
 _LEARNING = {
-    name: SETTINGS[name] for name in ("adaptive_atoms", "learn_rate", "learn_frames", "learn_every", "learn_iterations")
+    name: SETTINGS[name] for name in ("learn_rate", "adaptive_atoms", "learn_frames", "learn_every", "learn_iterations")
 }
+_EXEMPLAR_BLOCK = 32  # frames separated together
 
 
 class NmfSparse(SpectralNmf):
@@ -36,34 +37,29 @@ class NmfSparse(SpectralNmf):
     max_reduction = 13.0
 
     def begin(self, setup: Setup) -> GainRule:
-        # One kernel serves all three, so its record has the learning settings even where nothing learns.
-        s = record(dict.fromkeys(_LEARNING, 0.0) | {name: self.settings[name] for name in self.table})
-        power = self.grid.band_power(setup.opening.power)
-        atoms = self.atoms(power.shape[1], setup.sample_power, int(s.adaptive_atoms))
-        if s.adaptive_atoms and not atoms.taught:
-            quietest = np.sqrt(power[np.argsort(power.sum(axis=1))[: len(power) // 3 + 1]])
-            own = exemplars(quietest, int(s.adaptive_atoms), np.random.default_rng(0))
+        opening = self.grid.band_power(setup.opening.power)
+        rule = self.banded(self._kernel(opening, setup.sample_power, aligned(np.sqrt(opening).mean(axis=0))))
+        rule(setup.opening)  # so that the smoothed noise has settled by the first sample
+        return rule
+
+    def _kernel(self, opening: Array, sample: Array | None, smoothed_noise: Array) -> BandKernel:
+        # One kernel serves nmf-semi too, so its record has the learning settings even where nothing learns.
+        unused = dict.fromkeys([*_LEARNING, "forgetting", "trust"], 0.0)
+        settings = record(unused | {name: self.settings[name] for name in self.table})
+        atoms = self.atoms(opening.shape[1], sample, int(settings.adaptive_atoms))
+        if settings.adaptive_atoms and not atoms.taught:
+            quietest = np.sqrt(opening[np.argsort(opening.sum(axis=1))[: len(opening) // 3 + 1]])
+            own = exemplars(quietest, int(settings.adaptive_atoms), np.random.default_rng(0))
             atoms = atoms._replace(adaptive=own, fixed=atoms.fixed[:0])
-        separation = self.separation(atoms, s.iterations, s.speech_sparsity, s.noise_sparsity, s.noise_sparsity)
-        learning, smoothed = learner(atoms, int(s.learn_frames)), aligned(np.sqrt(power).mean(axis=0))
-        estimate = self.banded(lambda power, gains: ratio_gains(separation, learning, smoothed, power, s, gains))
-        estimate(setup.opening)  # so that the smoothed noise has settled by the first sample
-        return estimate
+        separation = self.separation(atoms, settings.iterations, settings.noise_sparsity)
+        learning = learner(atoms, int(settings.learn_frames))
+        return lambda power, gains: ratio_gains(separation, learning, smoothed_noise, power, settings, gains)
 
 
 class NmfExemplar(NmfSparse):
     """Sampled frames for atoms: Gemmeke, Virtanen and Hurmalainen, 2011."""
 
-    table = retuned(
-        _FIXED,
-        iterations=6,
-        warm_start=0.382,
-        whitening=0.0926,
-        speech_sparsity=0.0179,
-        noise_sparsity=0.766,
-        bias=4.32,
-        sharpness=1.88,
-    )
+    table = retuned(_GAIN | _FIT, iterations=6, speech_sparsity=0.0179, noise_sparsity=0.766, bias=4.32, sharpness=1.88)
     max_reduction = 22.0
     kinds = ("exemplar",)
 
@@ -73,6 +69,11 @@ class NmfExemplar(NmfSparse):
                 "nmf-exemplar needs --dict; make one for speech and one for noise with train-dict --exemplar"
             )
         super().prepare(rate)
+
+    def _kernel(self, opening: Array, sample: Array | None, smoothed_noise: Array) -> BandKernel:
+        settings, atoms = self.settings, self.atoms(opening.shape[1], sample, adaptive=0)
+        block = self.separation(atoms, settings.iterations, settings.noise_sparsity, _EXEMPLAR_BLOCK)
+        return lambda power, gains: exemplar_gains(block, smoothed_noise, np.sqrt(power), settings, gains)
 
 
 class NmfSemi(NmfSparse):

@@ -10,12 +10,14 @@ from ..dictionary.file import Dictionary, shipped
 from ..dictionary.nmf import learn_atoms, unit_norm
 from ..errors import DenoiseError
 from ..kernels.nmf import factors
-from ..kernels.online_nmf import Learner, Separation
+from ..kernels.separation import Learner, Separation
 from ..spectral.grid import GRIDS
 from ..spectral.stft import Frames
 from .gains import GainMethod, GainRule
 
 _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY = 16, 20, 0.5
+
+BandKernel = Callable[[Array, Array], None]  # it takes power, and fills in gains
 
 
 class Atoms(NamedTuple):
@@ -58,24 +60,23 @@ class SpectralNmf(GainMethod):
         fixed = np.concatenate(taught) if taught else noise[adaptive:]
         return Atoms(cut(self._speech), noise[:adaptive], fixed, bool(taught))
 
-    def separation(
-        self, atoms: Atoms, iterations: float, speech_sparsity: float, noise_sparsity: float, fixed_sparsity: float
-    ) -> Separation:
+    def separation(self, atoms: Atoms, iterations: float, fixed_sparsity: float, frames: int = 1) -> Separation:
+        """Room to separate `frames` frames at a time. `fixed_sparsity` is μ for the noise atoms that do not adapt."""
         groups, bands = atoms[:3], atoms.speech.shape[1]
-        sparsity = np.repeat([speech_sparsity, noise_sparsity, fixed_sparsity], [len(group) for group in groups])
-        frame = factors(np.concatenate(groups), 1)
+        costs = self.settings.speech_sparsity, self.settings.noise_sparsity, fixed_sparsity
+        sparsity = np.repeat(costs, [len(group) for group in groups])
         return Separation(
-            frame,
+            factors(np.concatenate(groups), frames),
             aligned(sparsity[None]),
             int(iterations),
             len(atoms.speech),
             self.grid.exponent == 1,
-            zeros(1, bands),
-            zeros(1, bands),
+            zeros(frames, bands),
+            zeros(frames, bands),
         )
 
-    def banded(self, fill: Callable[[Array, Array], None]) -> GainRule:
-        """A gain rule from a kernel that fills gains from power, both in bands."""
+    def banded(self, fill: BandKernel) -> GainRule:
+        """The rule, in bins, of a kernel that works in bands."""
 
         def estimate(frames: Frames) -> Array:
             power = self.grid.band_power(frames.power)
@@ -87,4 +88,5 @@ class SpectralNmf(GainMethod):
 
 def learner(atoms: Atoms, frames: int) -> Learner:
     stack = factors(np.concatenate((atoms.adaptive, atoms.fixed)), frames)
-    return Learner(stack, zeros(len(atoms.adaptive)), np.zeros(1, np.int64))
+    count = len(atoms.adaptive)
+    return Learner(stack, zeros(count), aligned(atoms.adaptive), zeros(count), np.zeros(1, np.int64))

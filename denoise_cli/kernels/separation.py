@@ -1,0 +1,118 @@
+"""Splitting a frame over speech and noise atoms, and adapting the noise atoms.
+
+Equation numbers are those of Jeon and Kim, 2016. `settings` is the record that
+`methods/nmf_online.py` describes.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from .jit import stage
+from .linear import affine, copy, total
+from .nmf import Factors, fit_activations, gather, move_atoms
+from .scalar import ONE, TINY, TWO, ZERO, Real, f32, power
+
+
+class Separation(NamedTuple):
+    """A frame's split into speech and noise. The atoms run speech, adaptive noise, fixed noise."""
+
+    frame: Factors  # y, the activations a, and the atoms B
+    sparsity: Array  # μ, 1 × atoms: what it costs to use each atom
+    iterations: int
+    speech_atoms: int
+    magnitudes: bool  # y holds magnitudes (p = 1); otherwise powers (p = 2)
+    speech: Array  # x̂, 1 × bands
+    noise: Array  # d̂, 1 × bands
+
+
+class Learner(NamedTuple):
+    """The last M examples of the noise, and the noise atoms that learn from them."""
+
+    stack: Factors  # D̃, its activations A, and the noise atoms
+    steps: Array  # how far each adaptive atom moves; 0 where equation 13 leaves it alone
+    origins: Array  # the adaptive atoms as they began
+    learnt: Array  # for each of them, from 0 to 1: how much it owes to recent examples
+    stacked: Array  # one integer: examples so far
+
+
+@stage
+def split(frames: Factors, speech_atoms: int, speech: Array, noise: Array) -> None:
+    """Equation 3: x̂ = Bₓaₓ, and d̂ = B_d a_d plus the background."""
+    affine(frames.activations[:, :speech_atoms], frames.atoms[:speech_atoms], frames.zero_row, speech)
+    affine(frames.activations[:, speech_atoms:], frames.atoms[speech_atoms:], frames.background, noise)
+
+
+@stage
+def separate(state: Separation, band_power: Array, settings: Any) -> None:
+    """Find a frame's activations by equation 4, started from the last frame's, and split it."""
+    frame = state.frame
+    observed, background, activations = frame.observed[0], frame.background[0], frame.activations[0]
+    weights, bands = frame.weights[0], f32(len(observed))
+    for k in range(len(observed)):
+        observed[k] = np.sqrt(band_power[k]) if state.magnitudes else band_power[k]
+    level = total(observed)
+    for k in range(len(observed)):
+        weights[k] = power((observed[k] + background[k]) / level * bands, -settings.whitening)
+    kept = settings.warm_start * level / (total(activations) + TINY)
+    fresh = (ONE - settings.warm_start) * level / f32(len(activations))
+    scale = TWO / np.sqrt(bands)  # a unit-norm atom sums to about half the root of its length
+    for r in range(len(activations)):
+        activations[r] = scale * (kept * activations[r] + fresh)
+    fit_activations(frame, state.sparsity, state.iterations)
+    split(frame, state.speech_atoms, state.speech, state.noise)
+
+
+@stage
+def _choose_atoms(state: Learner, least_activation: Real, settings: Any) -> None:
+    """Equation 13: an atom learns if its mean activation in the stack is over `least_activation`."""
+    activations, all_use = state.stack.activations, TINY
+    frames = min(state.stacked[0], len(activations))
+    for r in range(len(state.steps)):
+        state.steps[r] = total(activations[:frames, r])
+        all_use += state.steps[r]
+    for r in range(len(state.steps)):
+        use = state.steps[r]
+        state.steps[r] = settings.learn_rate if use > least_activation * f32(frames) else ZERO
+        state.learnt[r] += state.steps[r] * use / all_use * (ONE - state.learnt[r])
+
+
+@stage
+def _pull_back(state: Learner, separation: Separation, settings: Any) -> None:
+    """Move each adaptive atom a little toward its origin, and hand it to the separation.
+
+    Atoms that learn from the same examples drift together. Without this they end as copies of one
+    spectrum, and nothing is left to meet the next noise. An atom that has learnt is cheaper to use.
+    """
+    stack, frame, first = state.stack, separation.frame, separation.speech_atoms
+    for r in range(len(state.steps)):
+        atom, origin = stack.atoms[r], state.origins[r]
+        for k in range(len(atom)):
+            atom[k] += settings.forgetting * (origin[k] - atom[k])
+        for k in range(len(atom)):
+            frame.atoms[first + r, k] = frame.columns[k, first + r] = stack.columns[k, r] = atom[k]
+        state.learnt[r] *= ONE - settings.forgetting
+        separation.sparsity[0, first + r] = settings.noise_sparsity * (ONE - settings.trust * state.learnt[r])
+
+
+@stage
+def learn(
+    state: Learner, separation: Separation, example: Array, background: Array, least_activation: Real, settings: Any
+) -> None:
+    """Stack an example of the noise, d̃. After every few, update the adaptive atoms by equation 14.
+
+    `background` is the part of the example that the noise atoms need not explain.
+    """
+    stack = state.stack
+    row = state.stacked[0] % len(stack.observed)
+    copy(example, stack.observed[row])
+    copy(background, stack.background[row])
+    copy(separation.frame.activations[0, separation.speech_atoms :], stack.activations[row])
+    state.stacked[0] += 1
+    if state.stacked[0] % int(settings.learn_every) == 0:
+        _choose_atoms(state, least_activation, settings)
+        for _ in range(int(settings.learn_iterations)):
+            gather(stack)
+            move_atoms(stack, state.steps)
+        _pull_back(state, separation, settings)

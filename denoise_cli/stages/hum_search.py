@@ -23,7 +23,7 @@ _UNEXPLAINED = _HARMONICS % _HARMONICS[1:, None] > 0  # by a note at 2, 3, ... t
 
 # Chosen on the training speech, voices and noise.
 _WORTH_FITTING = 10  # most stretches without hum score less, and cost no more time
-_HARMONIC_EVIDENCE, _TOTAL_EVIDENCE = 10, 20
+_HARMONIC_EVIDENCE, _TOTAL_EVIDENCE = 10, 25
 _UNEXPLAINED_SHARE, _BACKGROUND_SHARE = 0.05, 0.25
 _FAINTEST = 10 ** (-30 / 10)  # of the recording's power; speech masks anything fainter
 
@@ -78,7 +78,7 @@ def find_hum(samples: Array, rate: int, recording_power: float) -> Finding | Non
     if powers.sum() < _FAINTEST or (_UNEXPLAINED[1:] @ evidence).min() < _TOTAL_EVIDENCE:
         return None
     unlike_a_note = (_UNEXPLAINED @ powers).min() > _UNEXPLAINED_SHARE * powers.sum()
-    steady_power = np.square(np.abs(still.mean(axis=1)))[evidence > 0].sum() * recording_power
+    steady_power = np.maximum(np.square(np.abs(still.mean(axis=1))), powers).sum() * recording_power
     in_background = steady_power < _BACKGROUND_SHARE * float(samples @ samples) / len(samples)
     return Finding(float(_MAINS[mains] + _OFFSETS[offset]), sure=bool(unlike_a_note or in_background))
 

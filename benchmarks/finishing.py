@@ -64,7 +64,7 @@ def default_steps(rate: int, blocks: list[np.ndarray]) -> None:
 
 def recordings(bench: Bench) -> tuple[np.ndarray, np.ndarray]:
     """A minute of 16 kHz mono, and one of 48 kHz stereo."""
-    speech = joined(bench.data / "test/voicebank/noisy")[: 120 * 16000].reshape(2, -1).T
+    speech = joined(bench.data / "test/voicebank/noisy")[: 120 * 16000].reshape(2, -1).T.copy()
     return speech[:, :1].copy(), soxr.resample(speech, 16000, 48000)
 
 

@@ -29,14 +29,16 @@ class Triage:
         self._before.add(before)
         self._after.add(after)
         if len(self._before) >= _BATCH:
-            self._measure(len(self._before) // self._frame, self._frame)
+            self._measure(len(self._before) // self._frame * self._frame)
 
-    def _measure(self, frames: int, length: int) -> None:
-        if not frames * length:
-            return
-        before, after = self._before.take(frames * length), self._after.take(frames * length)
+    def _measure(self, count: int) -> None:
+        before, after = self._before.take(count), self._after.take(count)
         self._survey.add(before)
-        before, after = before.reshape(frames, -1), after.reshape(frames, -1)
+        frames, channels = -(-count // self._frame), before.shape[1]
+        if count % self._frame:
+            silence = np.zeros((frames * self._frame - count, channels), np.float32)
+            before, after = np.concatenate((before, silence)), np.concatenate((after, silence))
+        before, after = before.reshape(frames, self._frame * channels), after.reshape(frames, self._frame * channels)
         products = np.array([np.vecdot(before, before), np.vecdot(before, after), np.vecdot(after, after)], float)
         self._frames, self._sums = self._frames + frames, self._sums + products.sum(axis=1)
         if self._depth:
@@ -50,8 +52,7 @@ class Triage:
 
     def report(self, result: Result) -> None:
         """The figures are those of a file's first track."""
-        self._measure(len(self._before) // self._frame, self._frame)
-        self._measure(1, len(self._before))
+        self._measure(len(self._before))
         energy, _, left = self._sums
         share = self._speech_share() if self._depth else None
         if result.removed_db is None:
@@ -63,7 +64,8 @@ class Triage:
             result.notes.append("no speech was found in it")
         result.notes += [f"channel {number + 1} is dead" for number in self._survey.dead_channels()]
         if clipped := self._survey.clipped_share():
-            result.notes.append(f"it was clipped before, in {100 * clipped:.2g}% of its samples; see --declip")
+            percent = np.format_float_positional(100 * clipped, 2, fractional=False, trim="-")
+            result.notes.append(f"it was clipped in {percent}% of its samples, which --declip repairs")
 
     def _speech_share(self) -> float:
         louder = self._speech_levels[::-1].cumsum()

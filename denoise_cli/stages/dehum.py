@@ -81,7 +81,7 @@ class Dehum:
             if not found or found.sure:
                 break
         if found and found.sure:
-            self._tracker = HumTracker(samples[:end], self._rate, found.hertz)
+            self._tracker, self._after_zero = HumTracker(samples[:end], self._rate, found.hertz), False
             if not self._opening:
                 self._tracker(samples)  # they have passed already
             self._remark(f"it has mains hum at {round(found.hertz, -1):.0f} Hz")

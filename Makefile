@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 MEASURE = $(BIN)/python -m benchmarks.$(1) $(DATA) $(WORK)/bench
 TRAIN_DICT := $(BIN)/denoise train-dict --overwrite
 
-.PHONY: example test lint dictionaries net studio bench transcription paper-nmf paper-bcs fresh-bench
+.PHONY: example test lint dictionaries net studio bench transcription paper-nmf paper-bcs paper-ablation paper-archive fresh-bench
 
 example: $(VENV)/.base
 	$(BIN)/denoise enhance examples/noisy.wav -o $(WORK)/enhanced.wav --plot $(WORK)/enhanced.png --overwrite
@@ -42,9 +42,12 @@ studio: $(VENV)/.train
 bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,speed)
 	$(call MEASURE,costs)
+	$(call MEASURE,finishing)
 	$(call MEASURE,solvers)
 	$(call MEASURE,scale)
 	$(call MEASURE,quality)
+	$(call MEASURE,voices)
+	$(call MEASURE,repairs)
 
 transcription: fresh-bench $(VENV)/.train
 	$(call MEASURE,transcription)
@@ -54,6 +57,12 @@ paper-nmf: fresh-bench
 
 paper-bcs: fresh-bench
 	$(call MEASURE,mt_bcs_paper)
+
+paper-ablation: fresh-bench
+	$(call MEASURE,ablation_paper)
+
+paper-archive: fresh-bench
+	$(call MEASURE,archive_paper)
 
 fresh-bench: $(VENV)/.dev
 	rm -rf $(WORK)/bench

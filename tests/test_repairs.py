@@ -80,6 +80,14 @@ def test_hum_may_start_jump_and_stop():
     assert np.array_equal(output[25 * RATE :], clean[25 * RATE :])
 
 
+def test_a_long_opening_is_searched_throughout():
+    clean, start = speech(1), 2 * RATE
+    noisy = clean + np.r_[np.zeros(start), hum(len(clean) - start)]
+    output = in_blocks(Dehum(RATE, 5 * RATE, lambda _: None), noisy[:, None])[:, 0]
+    assert np.array_equal(output[: RATE * 3 // 2], clean[: RATE * 3 // 2])
+    assert snr(clean[4 * RATE :], output[4 * RATE :]) > 25
+
+
 def eventful():
     """16-bit stereo with hum that starts late in one channel, and is cut by digital silence in both."""
     noisy = mixed(speech(1), 25) + hum(len(speech(1)))

@@ -30,20 +30,24 @@ class Dehum:
         self._stretch = int(hum_search.SECONDS * rate)
         self._opening = opening and max(opening, self._stretch)  # 0 once it is over
         self._gathered = Backlog(no_samples(1))
-        self._until_search, self._pause = 0, _PAUSE_SECONDS * rate
+        self._to_pass, self._pause = 0, _PAUSE_SECONDS * rate
         self._energy, self._heard = 0.0, 0
         self._tracker: HumTracker | None = None
         self._after_zero = False
         self._waiting = no_samples(1)
 
     def process(self, block: Array) -> Array:
-        if self._until_search >= len(block):
-            self._until_search -= len(block)
+        if self._to_pass >= len(block):
+            self._to_pass -= len(block)
             return block
         self._waiting = np.concatenate((self._waiting, block)) if len(self._waiting) else block
         parts = []
         while len(self._waiting) > self._ends_in_a_lone_zero():
-            parts.append(self._subtract(self._tracker) if self._tracker else self._listen())
+            if self._to_pass:
+                parts.append(self._take(self._to_pass))
+                self._to_pass -= len(parts[-1])
+            else:
+                parts.append(self._subtract(self._tracker) if self._tracker else self._listen())
         return joined(parts or [block[:0]])
 
     def flush(self) -> Array:
@@ -58,11 +62,7 @@ class Dehum:
         return taken
 
     def _listen(self) -> Array:
-        """Pass samples on until the next stretch of sound, gather that, and search it."""
-        if self._until_search:
-            passed = self._take(self._until_search)
-            self._until_search -= len(passed)
-            return passed
+        """Pass digital silence on, gather the next stretch of sound, and search it."""
         if not (len(self._gathered) or self._waiting[0, 0]):
             return self._take(int((self._waiting != 0).argmax()) or len(self._waiting))
         opening, wanted = self._opening, self._opening or self._stretch
@@ -75,22 +75,26 @@ class Dehum:
         gathered = self._gathered.take(len(self._gathered))
         samples = np.ascontiguousarray(gathered[:, 0], np.float32)
         self._energy, self._heard = self._energy + float(samples @ samples), self._heard + len(samples)
-        found = None
-        for end in range(self._stretch, len(samples) + 1, self._stretch) if self._energy > _SILENT_ENERGY else ():
-            found = hum_search.find_hum(samples[end - self._stretch : end], self._rate, self._energy / self._heard)
-            if not found or found.sure:
-                break
+        found, start, end = self._first_hum(samples)
         if found and found.sure:
-            self._tracker, self._after_zero = HumTracker(samples[:end], self._rate, found.hertz), False
+            self._tracker, self._after_zero = HumTracker(samples[start:end], self._rate, found.hertz), False
             if not self._opening:
                 self._tracker(samples)  # they have passed already
             self._remark(f"it has mains hum at {round(found.hertz, -1):.0f} Hz")
             self._pause = self._stretch // 4  # hum that is lost at a cut is soon found again
         elif not found:
-            self._until_search, self._pause = self._pause, min(2 * self._pause, _PAUSE_SECONDS * self._rate)
+            self._to_pass, self._pause = self._pause, min(2 * self._pause, _PAUSE_SECONDS * self._rate)
         if self._opening:  # it was held back, and now goes the way of all later samples
-            self._until_search += 0 if self._tracker else len(gathered)
+            self._to_pass += start if self._tracker else len(gathered)
             self._opening, self._waiting = 0, np.concatenate((gathered, self._waiting))
+
+    def _first_hum(self, samples: Array) -> tuple[hum_search.Finding | None, int, int]:
+        """The first sure finding, or else the last stretch's; and the run of stretches with hum that ends in it."""
+        found, start, end = None, 0, 0
+        while self._energy > _SILENT_ENERGY and end + self._stretch <= len(samples) and not (found and found.sure):
+            start, end = start if found else end, end + self._stretch
+            found = hum_search.find_hum(samples[end - self._stretch : end], self._rate, self._energy / self._heard)
+        return found, start, end
 
     def _ends_in_a_lone_zero(self) -> bool:
         """Such a sample waits for the next, which shows whether digital silence has begun."""

@@ -37,7 +37,8 @@ class Experiment:
                 if not path.name.startswith(TRAINING):
                     shutil.copyfile(path, folder / path.name)
         noisy: Path | None = folder if metric == "seg" else None
-        return self._bench.scores(self._bench.output(system, folder), self._set / "clean", metric, noisy)
+        output = folder if system == "noisy" else self._bench.output(f"{system} --no-dehum", folder)
+        return self._bench.scores(output, self._set / "clean", metric, noisy)
 
 
 def by_snr(found: Scores) -> list[str]:

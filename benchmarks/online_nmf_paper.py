@@ -33,7 +33,8 @@ def main() -> None:
     folder = remixed(bench)
 
     def row(system: str) -> list[str]:
-        output, clean, noisy = bench.output(system, folder / "noisy"), folder / "clean", folder / "noisy"
+        clean, noisy = folder / "clean", folder / "noisy"
+        output = noisy if system == "noisy" else bench.output(f"{system} --no-dehum", noisy)
         found = bench.scores(output, clean, "pesq_wb")
         for name, ratios in bench.scores(output, clean, "sdr,sir,sar", noisy).items():
             found[name] = found[name] | ratios

@@ -43,6 +43,7 @@ bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,speed)
 	$(call MEASURE,costs)
 	$(call MEASURE,finishing)
+	$(call MEASURE,video)
 	$(call MEASURE,solvers)
 	$(call MEASURE,scale)
 	$(call MEASURE,quality)

@@ -14,7 +14,7 @@ _CACHE_LINE = 64
 
 # glibc keeps freed memory up to twice the largest block yet freed. Without this one, it would return
 # each step's arrays to the system and fault them in again, for a fifth of nmf-online's time.
-np.empty(24 << 20, np.uint8)
+np.empty(8 << 20, np.uint8)
 
 
 def zeros(*shape: int, kind: DTypeLike = np.float32) -> Array:

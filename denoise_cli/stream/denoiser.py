@@ -15,6 +15,7 @@ from .options import Options
 from .pauses import Pausing
 
 _STEP = 1 << 17  # samples filtered at a time, which bounds the working memory
+_MOST_AHEAD = 16  # each takes about 50 MB, and one thread cannot read and write for more
 
 
 class Denoiser:
@@ -22,7 +23,7 @@ class Denoiser:
 
     def __init__(self, rate: int, channels: int, options: Options, remark: Callable[[str], object]) -> None:
         method = options.build(rate)
-        ahead = -(-options.ahead // channels)
+        ahead = -(-min(options.ahead, _MOST_AHEAD) // channels)
 
         def channel(sample: Frames | None) -> Channel:
             def start(opening: Frames) -> Estimator:

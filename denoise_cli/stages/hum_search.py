@@ -24,7 +24,7 @@ _UNEXPLAINED = _HARMONICS % _HARMONICS[1:, None] > 0  # by a note at 2, 3, ... t
 # Chosen on the training speech, voices and noise.
 _WORTH_FITTING = 10  # most stretches without hum score less, and cost no more time
 _HARMONIC_EVIDENCE, _TOTAL_EVIDENCE = 10, 25
-_EVEN_EVIDENCE = 40  # without an odd harmonic: many machines pass through 100 or 120 Hz
+_LONE_EVIDENCE = 40  # for the second harmonic alone: many machines pass through 100 or 120 Hz
 _UNEXPLAINED_SHARE, _BACKGROUND_SHARE = 0.05, 0.25
 _FAINTEST = 10 ** (-30 / 10)  # of the recording's power; speech masks anything fainter
 
@@ -76,7 +76,7 @@ def find_hum(samples: Array, rate: int, recording_power: float) -> Finding | Non
     evidence, powers = _fit(still, beside[mains])
     # A note at n times the mains frequency explains every nth harmonic. Hum has more than that, except that
     # a rectifier's buzz may have even harmonics only, as a low voice has.
-    needed = _TOTAL_EVIDENCE if evidence[::2].any() else _EVEN_EVIDENCE
+    needed = _LONE_EVIDENCE if evidence[1] == evidence.sum() else _TOTAL_EVIDENCE
     if powers.sum() < _FAINTEST or (_UNEXPLAINED[1:] @ evidence).min() < needed:
         return None
     unlike_a_note = (_UNEXPLAINED @ powers).min() > _UNEXPLAINED_SHARE * powers.sum()

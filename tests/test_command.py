@@ -81,7 +81,7 @@ def test_many_copies_on_a_cold_cache_and_then_a_damaged_one(tmp_path):
     ]
     assert any([b"compiling" in run.communicate()[1] for run in runs])  # noqa: C419 - waits for all
     assert "compiling" not in denoise("enhance", "a.wav", "-o", "3.wav", *FAST, env=env).stderr
-    for stored in Path("cache/denoise").iterdir():
+    for stored in Path("cache/denoise").glob("*/*"):
         stored.write_bytes(stored.read_bytes()[:500])
     assert "compiling" in denoise("enhance", "a.wav", "-o", "4.wav", *FAST, env=env).stderr
     assert len({Path(f"{n}.wav").read_bytes() for n in range(5)}) == 1

@@ -60,7 +60,11 @@ class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
         # Our loops are short: copies of their bodies would take longer to compile, and run no faster.
         tuning.loop_interleaving = tuning.loop_unrolling = False
         passes = binding.create_pass_builder(self.codegen._tm, tuning)
-        passes.getModulePassManager().run(self._final_module, passes)
+        binding.set_option("", "-enable-epilogue-vectorization=false")
+        try:
+            passes.getModulePassManager().run(self._final_module, passes)
+        finally:  # the option is the whole process's
+            binding.set_option("", "-enable-epilogue-vectorization=true")
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]

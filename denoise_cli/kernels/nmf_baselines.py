@@ -32,21 +32,31 @@ def ratio_gains(
 
 
 @kernel
-def exemplar_gains(block: Separation, smoothed_noise: Array, magnitudes: Array, settings: Any, gains: Array) -> None:
-    """A block of frames at a time, each started afresh.
+def exemplar_gains(
+    group: Separation, start: Array, seen: Array, smoothed_noise: Array, magnitudes: Array, settings: Any, gains: Array
+) -> None:
+    """A group of frames at a time, each started from the last frame of the group before.
 
-    Thousands of atoms do not fit the processor's cache, so each one fetched must serve many frames.
+    Thousands of atoms do not fit the processor's cache, so each one fetched must serve several frames.
+    `start` holds each atom's starting share of a frame, and `seen` counts the frames. Groups lie at fixed
+    places in the stream, so that results do not depend on how it is cut.
     """
-    size = len(block.speech)
-    for start in range(0, len(gains), size):
-        count = min(size, len(gains) - start)
-        frames = some_frames(block.frame, magnitudes[start : start + count], block.frame.activations[:count])
+    size, first = len(group.speech), 0
+    while first < len(gains):
+        count = min(size - seen[0] % size, len(gains) - first)
+        frames = some_frames(group.frame, magnitudes[first : first + count], group.frame.activations[:count])
         for t in range(count):
-            activations = frames.activations[t]
-            share = total(frames.observed[t]) / f32(len(activations))
-            for r in range(len(activations)):
-                activations[r] = share
-        fit_activations(frames, block.sparsity, block.iterations)
-        split(frames, block.speech_atoms, block.speech[:count], block.noise[:count])
+            level = total(frames.observed[t])
+            for r in range(len(start)):
+                frames.activations[t, r] = level * start[r]
+        fit_activations(frames, group.sparsity, group.iterations)
+        split(frames, group.speech_atoms, group.speech[:count], group.noise[:count])
         for t in range(count):
-            _ratio_gain(block.speech[t], block.noise[t], smoothed_noise, settings, gains[start + t])
+            _ratio_gain(group.speech[t], group.noise[t], smoothed_noise, settings, gains[first + t])
+        first += count
+        seen[0] += count
+        if seen[0] % size == 0:
+            last = frames.activations[count - 1]
+            kept, fresh = settings.warm_start / total(last), (ONE - settings.warm_start) / f32(len(start))
+            for r in range(len(start)):
+                start[r] = kept * last[r] + fresh

@@ -20,12 +20,12 @@ _GAIN = {
     "sharpness": Setting(2.94, 0.1, 6.0, "n, the steepness of the gain: 2 gives a Wiener gain"),
     "smoothing": Setting(0.959, 0.0, 0.97, "Smoothing of the noise estimate"),
 }
-_FIT = {name: SETTINGS[name] for name in ("iterations", "speech_sparsity", "noise_sparsity")}
-_FIXED = _GAIN | _FIT | {name: SETTINGS[name] for name in ("warm_start", "whitening")}
+_FIT = {name: SETTINGS[name] for name in ("iterations", "warm_start", "speech_sparsity", "noise_sparsity")}
+_FIXED = _GAIN | _FIT | {"whitening": SETTINGS["whitening"]}
 _LEARNING = {
     name: SETTINGS[name] for name in ("learn_rate", "adaptive_atoms", "learn_frames", "learn_every", "learn_iterations")
 }
-_EXEMPLAR_BLOCK = 32  # frames separated together
+_EXEMPLAR_GROUP = 4  # frames separated together
 
 
 class NmfSparse(SpectralNmf):
@@ -59,7 +59,15 @@ class NmfSparse(SpectralNmf):
 class NmfExemplar(NmfSparse):
     """Sampled frames for atoms: Gemmeke, Virtanen and Hurmalainen, 2011."""
 
-    table = retuned(_GAIN | _FIT, iterations=6, speech_sparsity=0.0179, noise_sparsity=0.766, bias=4.32, sharpness=1.88)
+    table = retuned(
+        _GAIN | _FIT,
+        iterations=6,
+        warm_start=0.382,
+        speech_sparsity=0.0179,
+        noise_sparsity=0.85,
+        bias=4.32,
+        sharpness=1.88,
+    )
     max_reduction = 22.0
     kinds = ("exemplar",)
 
@@ -72,8 +80,10 @@ class NmfExemplar(NmfSparse):
 
     def _kernel(self, opening: Array, sample: Array | None, smoothed_noise: Array) -> BandKernel:
         settings, atoms = self.settings, self.atoms(opening.shape[1], sample, adaptive=0)
-        block = self.separation(atoms, settings.iterations, settings.noise_sparsity, _EXEMPLAR_BLOCK)
-        return lambda power, gains: exemplar_gains(block, smoothed_noise, np.sqrt(power), settings, gains)
+        group = self.separation(atoms, settings.iterations, settings.noise_sparsity, _EXEMPLAR_GROUP)
+        count = len(group.frame.atoms)
+        state = group, aligned(np.full(count, 1 / count)), np.zeros(1, np.int64), smoothed_noise
+        return lambda power, gains: exemplar_gains(*state, np.sqrt(power), settings, gains)
 
 
 class NmfSemi(NmfSparse):

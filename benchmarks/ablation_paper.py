@@ -14,12 +14,12 @@ from denoise_cli.evaluation.ratios import si_sdr
 
 from .common import arguments, table
 
-RATE, SNR_DB, CLIPS = 16000, 5, 6
+RATE, SNRS_DB, CLIPS = 16000, (5, 10, 15), 12
 NOISES = {
     "typing": ("ambience-keyboard", "ambience-typewriter"),
     "crackle": ("esc10-fire-crackling", "ambience-campfire"),
     "sirens and bells": ("ambience-ambulance-siren", "ambience-wind-chimes"),
-    "rain": ("ambience-light-rain", "ambience-heavy-rain"),
+    "machines": ("ambience-ceiling-fan", "ambience-dryer"),
     "crowds": ("ambience-cafe", "ambience-crowd"),
 }
 # idea: (the method, the settings that take the idea out)
@@ -43,7 +43,7 @@ def in_noise(speech: Recording, paths: list[Path]) -> Iterator[Recording]:
     noises = [soxr.resample(*soundfile.read(path, always_2d=True), RATE)[:, 0] for path in paths]
     for number, (clean, _) in enumerate(speech):
         noise = np.resize(np.roll(noises[number % len(noises)], -number * len(clean)), len(clean))
-        yield [(clean, clean + noise * clean.std() / noise.std() * 10 ** (-SNR_DB / 20))]
+        yield [(clean, clean + noise * clean.std() / noise.std() * 10 ** (-SNRS_DB[number % len(SNRS_DB)] / 20))]
 
 
 def scored(recording: Recording, method: str, settings: dict[str, float]) -> list[tuple[float, float]]:
@@ -71,10 +71,9 @@ def main() -> None:
         method, without = IDEAS[idea]
         return "{:+.2f} / {:+.3f}".format(*means(name, method) - means(name, method, **without))
 
-    ideas = bench.wanted(IDEAS)
-    table("Gain in SI-SDR (dB) / PESQ", ["noise", *ideas], ([name, *(gain(name, i) for i in ideas)] for name in sets))
-    methods = dict.fromkeys(IDEAS[idea][0] for idea in ideas)
-    rows = ([name, *("{:.2f} / {:.3f}".format(*means(name, method)) for method in methods)] for name in sets)
+    names, methods = bench.wanted(sets), ("nmf-online", "mt-bcs")
+    table("Gain in SI-SDR (dB) / PESQ", ["noise", *IDEAS], ([name, *(gain(name, i) for i in IDEAS)] for name in names))
+    rows = ([name, *("{:.2f} / {:.3f}".format(*means(name, method)) for method in methods)] for name in names)
     table("SI-SDR (dB) / PESQ with every idea", ["noise", *methods], rows)
 
 

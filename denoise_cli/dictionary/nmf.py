@@ -38,15 +38,15 @@ def learn_atoms(
         blur = frames.mean(axis=0) * rng.uniform(0.5, 1.5, (number, frames.shape[1]))
         return unit_norm(exemplars(frames, number, rng) + 0.5 * unit_norm(blur))
 
-    f = factors(fresh(count), len(frames))
-    f.observed[:], f.activations[:] = frames, 1 / f.atoms.sum()
+    fit = factors(fresh(count), len(frames))
+    fit.observed[:], fit.activations[:] = frames, 1 / fit.atoms.sum()
     penalties, steps = aligned(np.full((1, count), sparsity)), np.ones(count, np.float32)
     for done in range(1, iterations + 1):
-        train_once(f, penalties, steps)
+        train_once(fit, penalties, steps)
         if done % _REVIVE_EVERY == 0 and done <= iterations - _REVIVE_EVERY:
-            use = f.activations.mean(axis=0)
+            use = fit.activations.mean(axis=0)
             if (dead := use < _DEAD * use.mean()).any():
-                f.atoms[dead], f.activations[:, dead] = fresh(dead.sum()), use.mean()
-                f.columns[:] = f.atoms.T
+                fit.atoms[dead], fit.activations[:, dead] = fresh(dead.sum()), use.mean()
+                fit.columns[:] = fit.atoms.T
         advance(done)
-    return f
+    return fit

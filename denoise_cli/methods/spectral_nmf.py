@@ -11,11 +11,12 @@ from ..dictionary.nmf import learn_atoms, unit_norm
 from ..errors import DenoiseError
 from ..kernels.nmf import factors
 from ..kernels.separation import Learner, Separation
-from ..spectral.grid import GRIDS
+from ..spectral.grid import FULL_RATE, GRIDS
 from ..spectral.stft import Frames
 from .gains import GainMethod, GainRule
 
 _SAMPLE_ATOMS, _SAMPLE_ITERATIONS, _SAMPLE_SPARSITY = 16, 20, 0.5
+_TREBLE_SHARE = 0.3  # of an atom's norm
 
 BandKernel = Callable[[Array, Array], None]  # it takes power, and fills in gains
 
@@ -41,7 +42,14 @@ class SpectralNmf(GainMethod):
         speech = [given for given in dictionaries if given.role == "speech"] or [self.default_dictionary("speech")]
         self._speech = np.concatenate([given.atoms for given in speech])
         self._noise = [given.atoms for given in dictionaries if given.role == "noise"]
-        self.top_hz = min(self.top_hz, max(given.rate for given in speech) / 2)
+        if (known_rate := max(given.rate for given in speech)) < min(rate, FULL_RATE):
+            self._speech = np.concatenate((self._speech, self._speech_above(known_rate / 2)))
+
+    def _speech_above(self, hertz: float) -> Array:
+        """The treble of the shipped atoms, for a narrow-band dictionary: with no atoms there, it would be noise."""
+        treble = self.default_dictionary("speech").atoms * (self.grid.hertz > hertz)
+        strong: Array = treble[np.linalg.norm(treble, axis=1) > _TREBLE_SHARE]
+        return strong
 
     def default_dictionary(self, role: str) -> Dictionary:
         return shipped(f"{role}.nmf" if self.preset == "tuned" else f"{role}-{self.preset}.nmf")

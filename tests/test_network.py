@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from scipy import signal
 
+from denoise_cli import enhance
 from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import network
@@ -10,7 +12,7 @@ from denoise_cli.methods.net_features import feature_state
 from denoise_cli.methods.nmf_online import NmfOnline
 from denoise_cli.spectral.stft import Analysis, power_of
 
-from .helpers import RATE, mixed, speech
+from .helpers import RATE, level, mixed, snr, speech
 
 
 def test_the_speech_feature_leads_in_speech_and_the_noise_feature_in_noise():
@@ -24,6 +26,20 @@ def test_the_speech_feature_leads_in_speech_and_the_noise_feature_in_noise():
     loud = noisy > np.quantile(noisy, 0.98)  # the separation gives faint speech to the noise
     assert np.median(lead[loud]) > 0.2
     assert np.median(lead[wanted < 0.01 * noisy]) < -0.2
+
+
+def test_a_held_note_is_kept():
+    time = np.arange(4 * RATE) / RATE
+    phase = 2 * np.pi * np.cumsum(330 * (1 + 0.03 * np.sin(2 * np.pi * 5.5 * time))) / RATE
+    note = sum(np.sin(n * phase) / n for n in range(1, 20))
+    for formant in 700, 1200, 2800:
+        note += 3 * signal.lfilter(*signal.iirpeak(formant, 6, RATE), note)
+    assert level(enhance(mixed(note, 40), RATE, "nmf-net")) > level(note) - 1
+
+
+def test_speech_an_octave_up_is_kept():
+    high = speech(1, RATE // 2)
+    assert snr(high, enhance(high, RATE, "nmf-net")) > 25
 
 
 def test_the_kernel_and_pytorch_agree():

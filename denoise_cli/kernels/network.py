@@ -1,4 +1,4 @@
-"""The network of nmf-net. `training/model.py` is the same network, for training.
+"""The network of nmf-net. `training/nmf_net/network.py` is the same network, for training.
 
 Sixteen groups of bands share an encoder, an LSTM and a decoder, so that what is learnt of one pitch
 holds at another. A second LSTM sees the whole spectrum, and tells each group about the rest.

@@ -27,7 +27,7 @@ def treble_gains(
             passed += gains_below[t, k] * gains_below[t, k] * power_below[t, k]
             present += power_below[t, k]
         for k in range(below - below // 8, below):
-            carried += gains_below[t, k]
+            carried += smaller(gains_below[t, k], ONE)  # sparse coding may give a gain over 1
         ceiling, carried = np.sqrt(passed / present), carried / f32(below // 8)
         track(floor, power[t], s)
         for b in range(bands):

@@ -2,7 +2,8 @@
 
 A rule cannot tell a keyboard from a consonant; the network can. It sees the spectrum against the
 separation's estimates, so a noise sample or a dictionary teaches it without retraining. It keeps any
-one clear voice, wanted or not, and does not remove reverberation.
+one clear voice, wanted or not, and does not remove reverberation. A high, even note that is already
+sounding when the recording starts may be taken for a machine.
 """
 
 from functools import cache

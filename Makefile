@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 MEASURE = $(BIN)/python -m benchmarks.$(1) $(DATA) $(WORK)/bench
 TRAIN_DICT := $(BIN)/denoise train-dict --overwrite
 
-.PHONY: example test lint dictionaries net studio bench transcription paper-nmf paper-bcs paper-ablation paper-archive fresh-bench
+.PHONY: example test lint dictionaries net studio bench transcription voices paper-nmf paper-bcs paper-ablation paper-archive fresh-bench
 
 example: $(VENV)/.base
 	$(BIN)/denoise enhance examples/noisy.wav -o $(WORK)/enhanced.wav --plot $(WORK)/enhanced.png --overwrite
@@ -47,11 +47,14 @@ bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,solvers)
 	$(call MEASURE,scale)
 	$(call MEASURE,quality)
-	$(call MEASURE,voices)
 	$(call MEASURE,repairs)
 
 transcription: fresh-bench $(VENV)/.train
 	$(call MEASURE,transcription)
+
+voices: $(VENV)/.train
+	$(BIN)/python -m benchmarks.voices $(DATA) studio
+	$(BIN)/python -m benchmarks.voices $(DATA) nmf-net
 
 paper-nmf: fresh-bench
 	$(call MEASURE,online_nmf_paper)

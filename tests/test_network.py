@@ -7,7 +7,6 @@ from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import network
 from denoise_cli.kernels.features import FEATURES, describe_frames
-from denoise_cli.kernels.jit import kernel
 from denoise_cli.methods.net_features import feature_state
 from denoise_cli.methods.nmf_online import NmfOnline
 from denoise_cli.spectral.stft import Analysis, power_of
@@ -21,7 +20,7 @@ def test_the_speech_feature_leads_in_speech_and_the_noise_feature_in_noise():
     state, context, settings = feature_state(separator, noisy[:58], None)
     noisy, wanted = separator.grid.band_power(noisy), separator.grid.band_power(wanted)
     features = np.zeros((*noisy.shape, FEATURES), np.float32)
-    kernel(describe_frames.py_func)(state, context, noisy, settings, features.reshape(len(noisy), -1))
+    describe_frames(state, context, settings, noisy, features.reshape(len(noisy), -1))
     lead = features[..., 3] - features[..., 4]
     loud = noisy > np.quantile(noisy, 0.98)  # the separation gives faint speech to the noise
     assert np.median(lead[loud]) > 0.2
@@ -53,10 +52,9 @@ def test_the_kernel_and_pytorch_agree():
             parameter *= 2.5  # so that gates and gains leave their linear range
         expected = model(features)[0].sigmoid()[:, 0].numpy()
     weights, gains = network.weights(model.exported()), np.empty((53, 128), np.float32)
-    infer, memory = kernel(network.infer.py_func), network.memory(weights)
-    for part in np.split(np.arange(53), [16, 17, 24, 40]):
-        memory.features[: len(part)] = features[part].flatten(1)
-        infer(weights, memory, gains[part[0] : part[-1] + 1])
+    memory = network.memory(weights)
+    for part in np.split(np.arange(53), [16, 17, 24]):
+        network.infer(weights, memory, features[part].flatten(1).numpy(), gains[part[0] : part[-1] + 1])
     assert expected.std() > 0.2
     np.testing.assert_allclose(gains[network.LOOKAHEAD :], expected, atol=1e-3)
 

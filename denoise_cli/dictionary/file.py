@@ -30,13 +30,9 @@ class Dictionary:
     role: str
     preset: str
     rate: int
-    arrays: dict[str, Array]
+    atoms: Array
     provenance: dict[str, Any] = field(default_factory=dict)
     name: str = ""
-
-    @property
-    def atoms(self) -> Array:
-        return self.arrays["atoms"]
 
     @property
     def grid(self) -> Grid | None:
@@ -47,7 +43,7 @@ class Dictionary:
         return {"grid": self.grid and asdict(self.grid), **described}
 
     def to_bytes(self) -> bytes:
-        return packed(self.header(), self.arrays)
+        return packed(self.header(), {"atoms": self.atoms})
 
 
 def load(path: PathLike[str] | str) -> Dictionary:
@@ -55,7 +51,7 @@ def load(path: PathLike[str] | str) -> Dictionary:
         if header["kind"] == weights.KIND:
             raise DenoiseError(f"its kind is {weights.KIND}: it holds weights, not the atoms that train-dict makes")
         described = header["kind"], header["role"], header["preset"], int(header["rate"])
-        found = Dictionary(*described, arrays, dict(header["provenance"]), str(path))
+        found = Dictionary(*described, arrays["atoms"], dict(header["provenance"]), str(path))
         known = found.kind in KINDS and found.role in ROLES and MIN_RATE <= found.rate <= MAX_RATE
         if not known or found.preset not in GRIDS or header["grid"] != found.header()["grid"]:
             raise ValueError("a header that no release wrote")

@@ -71,7 +71,7 @@ def train(recipe: Recipe, files: Sequence[Path], corpus_name: str, observer: Obs
     atoms, facts = {"nmf": _nmf, "exemplar": _exemplar, "ksvd": _ksvd}[recipe.kind](recipe, frames, rng, observer)
     provenance = {"corpus": corpus_name, "files": len(files) - len(observer.failures), "frames": len(frames)}
     provenance |= {"seed": recipe.seed, **facts, "trained_by": f"denoise {__version__}"}
-    return Dictionary(recipe.kind, recipe.role, recipe.preset, rate, {"atoms": atoms}, provenance)
+    return Dictionary(recipe.kind, recipe.role, recipe.preset, rate, atoms, provenance)
 
 
 def _top_rate(files: Sequence[Path]) -> int:

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from ..arrays import Array
-from .jit import stage
+from .jit import kernel, stage
 from .linear import affine, total
 from .online_nmf import State, advance
 from .scalar import HALF, ONE, TINY, ZERO, Real, f32, larger, log, smaller
@@ -61,8 +61,8 @@ def describe(state: State, context: Context, power: Array, s: Any) -> None:
             out[7, k] = _bounded(HALF + HALF * log(ONE + f32(20) * work[0, k] / f.observed[0, k]))
 
 
-@stage
-def describe_frames(state: State, context: Context, power: Array, s: Any, features: Array) -> None:
+@kernel
+def describe_frames(state: State, context: Context, s: Any, power: Array, features: Array) -> None:
     """`features` is frames × (bands · FEATURES). A silent frame repeats the one before, and changes nothing."""
     for t in range(len(power)):
         if total(power[t]) > ZERO:

@@ -5,16 +5,14 @@ holds at another. A second LSTM sees the whole spectrum, and tells each group ab
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..arrays import Array, aligned, staggered, zeros
-from .features import Context, describe_frames
 from .jit import kernel, stage
 from .linear import affine, copy
-from .online_nmf import State
 from .scalar import ZERO, larger, sigmoid, tanh
 
 LOOKAHEAD = 2
@@ -44,7 +42,6 @@ class Weights(NamedTuple):
 class Memory(NamedTuple):
     """One channel's state, and room to work. Where two names are views of one array, the comment says so."""
 
-    features: Array  # frames × (bands · FEATURES); zero above the channel's bandwidth
     padded: Array  # one frame's features, between zeros
     patches: Array  # groups × inputs: overlapping views of `padded`
     encoded: Array  # frames × groups × width
@@ -74,7 +71,6 @@ def memory(w: Weights) -> Memory:
     patch, gathered = len(w.encode), zeros(_BATCH, groups, summary)
     padded = zeros((groups + 1) * patch // 2)
     return Memory(
-        features=zeros(_BATCH, groups * patch // 2),
         padded=padded,
         patches=as_strided(padded, (groups, patch), (2 * patch, 4)),
         encoded=zeros(_BATCH, groups, width),
@@ -153,17 +149,12 @@ def _decide(w: Weights, m: Memory, t: int, gains: Array) -> None:
         gains[k] = sigmoid(gains[k])
 
 
-@stage
-def infer(w: Weights, m: Memory, gains: Array) -> None:
-    """For each of the first rows of `m.features`, the gains of the frame LOOKAHEAD before it."""
-    _encode(w, m, m.features[: len(gains)])
-    _survey(w, m, len(gains))
-    for t in range(len(gains)):
-        _decide(w, m, t, gains[t])
-
-
 @kernel
-def network_gains(state: State, context: Context, s: Any, w: Weights, m: Memory, power: Array, gains: Array) -> None:
-    for first in range(0, len(power), _BATCH):
-        describe_frames(state, context, power[first : first + _BATCH], s, m.features)
-        infer(w, m, gains[first : first + _BATCH])
+def infer(w: Weights, m: Memory, features: Array, gains: Array) -> None:
+    """For each frame's features, the gains of the frame LOOKAHEAD before it."""
+    for first in range(0, len(gains), _BATCH):
+        batch = features[first : first + _BATCH]
+        _encode(w, m, batch)
+        _survey(w, m, len(batch))
+        for t in range(len(batch)):
+            _decide(w, m, t, gains[first + t])

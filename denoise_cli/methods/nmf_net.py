@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Array
 from ..dictionary.weights import shipped_weights
 from ..kernels import network
+from ..kernels.features import FEATURES, describe_frames
 from ..spectral.stft import Frames
 from .base import Setup
 from .gains import GainMethod, GainRule
@@ -40,7 +41,7 @@ class NmfNet(GainMethod):
         self.top_hz = self._separator.top_hz
 
     def begin(self, setup: Setup) -> GainRule:
-        features, grid = feature_state(self._separator, setup.opening.power, setup.sample_power), self._separator.grid
+        state, grid = feature_state(self._separator, setup.opening.power, setup.sample_power), self._separator.grid
         memory, strength = network.memory(_weights()), float(self.settings.strength)
         early = network.LOOKAHEAD  # the network's first answers are for frames before the stream
 
@@ -48,7 +49,9 @@ class NmfNet(GainMethod):
             nonlocal early
             count, bins = frames.power.shape
             gains = np.empty((count, grid.bands), np.float32)
-            network.network_gains(*features, _weights(), memory, grid.band_power(frames.power), gains)
+            features = np.zeros((count, grid.bands * FEATURES), np.float32)  # zero above the channel's bandwidth
+            describe_frames(*state, grid.band_power(frames.power), features)
+            network.infer(_weights(), memory, features, gains)
             gains, early = gains[early:], max(early - count, 0)
             return grid.spread(gains if strength == 1 else gains**strength, bins)
 

@@ -14,7 +14,6 @@ from denoise_cli.dictionary.file import Dictionary
 from denoise_cli.dictionary.nmf import SPARSITY, learn_atoms
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels.features import FEATURES, describe_frames
-from denoise_cli.kernels.jit import kernel
 from denoise_cli.methods.net_features import feature_state
 from denoise_cli.methods.nmf_net import NmfNet
 from denoise_cli.methods.nmf_online import NmfOnline
@@ -32,7 +31,6 @@ _MEMBERSHIP = np.eye(_GRID.bands, dtype=np.float32)[_GRID.band_of_bin]
 _STEP_FRAMES = 256  # a scene is two steps long
 _OPENING_FRAMES = 58
 _LEAST_GAIN = 10 ** (-NmfNet.max_reduction / 20)
-_describe = kernel(describe_frames.py_func)  # type: ignore[attr-defined]
 
 
 class Batch(NamedTuple):
@@ -54,7 +52,7 @@ def _separator(speaker: Recording | None) -> NmfOnline:
     opening = speaker.samples[: 20 * FULL_RATE, None].float().cpu().numpy()
     frames = next(active_frames([opening], FULL_RATE, 1, spectral_frames(_GRID, FULL_RATE), "speech"))
     atoms = learn_atoms(frames, 48, 40, SPARSITY["tuned"], np.random.default_rng(0)).atoms
-    dictionary = Dictionary("nmf", "speech", "tuned", FULL_RATE, {"atoms": atoms})
+    dictionary = Dictionary("nmf", "speech", "tuned", FULL_RATE, atoms)
     return NmfOnline(settings=_separation(), dictionaries=[dictionary])
 
 
@@ -64,7 +62,7 @@ def _features(power: Array, sample: Array | None, speaker: Recording | None) -> 
     opening = power[: _OPENING_FRAMES if chance(1, 0.7) else int(log_uniform(1, 1, _OPENING_FRAMES))]
     state, context, settings = feature_state(_separator(speaker), opening, sample)
     features = np.zeros((len(power), _GRID.bands, FEATURES), np.float32)
-    _describe(state, context, _GRID.band_power(power), settings, features.reshape(len(power), -1))
+    describe_frames(state, context, settings, _GRID.band_power(power), features.reshape(len(power), -1))
     if sample is not None and chance(1, 1 / 8):  # as from a noise dictionary, which has no outline
         features[:, :, 5:7] = 0
     return torch.from_numpy(features)

@@ -163,7 +163,7 @@ def test_a_sample_at_any_rate_and_level_is_heard(sample_rate):
     assert snr(clean, taught) > snr(clean, enhance(noisy, RATE)) - 0.5
 
 
-@pytest.mark.parametrize("seconds", [0.3, 1, 1.7])
-def test_a_short_clip_of_noise_alone_is_removed(seconds):
+@pytest.mark.parametrize("seconds", [0.3, 1, 1.7, 8.9])
+def test_a_short_piece_of_noise_alone_is_removed(seconds):
     noise = 0.05 * hiss(int(seconds * RATE))
     assert level(enhance(noise, RATE)) < level(noise) - 30

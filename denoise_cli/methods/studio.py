@@ -24,7 +24,8 @@ PIECE, MARGIN = 512, 32  # frames
 _PAUSE = 12  # frames of digital silence that end a piece: longer than a lost packet or a closed stop consonant
 _MEMORY = 96  # frames from before such a pause that the next piece hears first
 _SAMPLE = 64  # frames of the noise sample that every piece hears first
-_SETTLING = 192  # frames that the network needs to know noise with no voice in it; a shorter piece of that is repeated
+_SETTLING = 192  # frames that the network needs to be sure that a sound is noise alone
+_NO_VOICE = 0.05  # it then keeps less than this share of the power
 _VOICE = slice(3, LOW_BINS)  # the bins that set the level: 94 Hz to 8 kHz
 
 
@@ -121,17 +122,25 @@ class _Pieces:
 
 def _filters(network: Network, dry: bool, strength: float, piece: _Piece) -> Array:
     """The network may hear more than the piece; the filters are for the piece alone."""
-    spectra, first, count = piece.spectra, piece.remembered, len(piece.spectra) - piece.remembered
-    if len(spectra) < _SETTLING and _is_steady(_voice_power(spectra)):
-        copies = -(-_SETTLING // len(spectra))
-        spectra, first = np.tile(spectra, (copies, 1)), first + copies // 2 * len(spectra)
-    if piece.sample:
-        sample = _fitted(piece.sample.spectra[-_SAMPLE:], spectra)
-        spectra, first = np.concatenate((sample, spectra)), first + len(sample)
-    power = _voice_power(spectra)
-    lifts = _lifts(power)
-    level = np.sqrt(np.mean(power * lifts**2) + 1e-30)
-    return network.filters(spectra, lifts, level, dry, strength)[first : first + count]
+
+    def hear(copies: int) -> Array:
+        spectra = piece.spectra if copies == 1 else np.tile(piece.spectra, (copies, 1))
+        first = copies // 2 * len(piece.spectra)
+        if piece.sample:
+            sample = _fitted(piece.sample.spectra[-_SAMPLE:], spectra)
+            spectra, first = np.concatenate((sample, spectra)), first + len(sample)
+        power = _voice_power(spectra)
+        lifts = _lifts(power)
+        level = np.sqrt(np.mean(power * lifts**2) + 1e-30)
+        return network.filters(spectra, lifts, level, dry, strength)[first : first + len(piece.spectra)]
+
+    # A short piece with no voice in it passes for a clean recording. Repeated, it is known for noise.
+    if len(piece.spectra) < _SETTLING and _is_steady(power := _voice_power(piece.spectra)):
+        filters = hear(-(-_SETTLING // len(piece.spectra)))
+        gains = filters[:, : piece.spectra.shape[1]].real ** (1 / strength)
+        if _voice_power(piece.spectra * gains).sum() < _NO_VOICE * power.sum():
+            return filters[piece.remembered :]
+    return hear(1)[piece.remembered :]
 
 
 def _voice_power(spectra: Array) -> Array:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # name: (module.Class, summary). Modules are imported on use, so that --help does not wait for numba.
 METHODS = {
     "studio": ("studio.Studio", "A full-band network that hears 9 s at once: the best sound"),
-    "nmf-net": ("nmf_net.NmfNet", "Online NMF with a small network: for live streams, and ten times as fast"),
+    "nmf-net": ("nmf_net.NmfNet", "Online NMF with a small network: for live streams, and for speed"),
     "nmf-online": ("nmf_online.NmfOnline", "Local-sparsity online NMF: the fastest that learns the noise"),
     "mt-bcs": ("mt_bcs.MtBcs", "Multi-task Bayesian compressive sensing over a K-SVD dictionary"),
     "nmf-sparse": ("nmf_baselines.NmfSparse", "Baseline: sparse NMF with fixed dictionaries"),

@@ -45,9 +45,6 @@ class Grid:
     def bands_in(self, bins: int) -> int:
         return int(self.band_of_bin[:bins][-1]) + 1
 
-    def bins_in(self, bands: int) -> int:
-        return int(np.count_nonzero(self.band_of_bin < bands))
-
     def band_power(self, power: Array) -> Array:
         """Pre-emphasised power in as many bands as the bins reach."""
         count = self.bands_in(power.shape[1])

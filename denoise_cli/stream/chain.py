@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..arrays import Array, Backlog
@@ -63,9 +62,7 @@ class Chain:
 
     def _cleaner(self, full_scale: float | None, origin: float) -> Stage:
         rate, channels, options = self._rate, self._channels, self._options
-        # A bound on the reduction holds for the hum remover and the method together.
-        unbounded = options if options.max_reduction is None else replace(options, max_reduction=math.inf)
-        stage: Stage = Denoiser(rate, channels, unbounded, self._remark)
+        stage: Stage = Denoiser(rate, channels, options, self._remark)
         if options.dehum and options.preset != "paper":
             opening = 0 if options.live else stage.delay // 2
             stage = Series(channels, side_by_side([Dehum(rate, opening, self._remark) for _ in range(channels)]), stage)

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array, Backlog
 from ..methods.base import Estimator, Setup
 from ..spectral.stft import Frames
+from ..stages.base import no_samples
 from .channel import Channel
 from .link import Link
 from .noise_sample import sample_frames
@@ -30,7 +31,7 @@ class Denoiser:
                 setup = Setup(opening, sample, remark, options.dereverb, options.spread, ahead)
                 return Pausing(method, method.start(setup))
 
-            return Channel(method, Opening(method, start, options.live and not method.threaded))
+            return Channel(method, Opening(method, start, options.live))
 
         self._channels = [
             channel(sample) for sample in sample_frames(options.noise, options.noise_rate or rate, channels, method)
@@ -40,10 +41,11 @@ class Denoiser:
             self._link = Link(channels, method.framing, always=bool(options.link_channels))
         # A pool whose threads waited for tasks in the same pool would never finish.
         self._spread = map if method.threaded else options.spread
-        reduction = method.max_reduction if options.max_reduction is None else options.max_reduction
-        self._depth, self._hop = 1 - 10 ** (-reduction / 20), method.framing.hop(rate)
+        # The user's own bound covers the hum remover too, so the chain applies it, in place of the method's.
+        self._depth = 1 - 10 ** (-method.max_reduction / 20) if options.max_reduction is None else 1.0
+        self._hop = method.framing.hop(rate)
         self._lead = self._to_skip = (method.framing.overlap - 1) * self._hop  # the first frame starts this early
-        self._held = Backlog(np.zeros((0, channels), np.float32))
+        self._held = Backlog(no_samples(channels))
         self._held.add(np.zeros((self._lead, channels), np.float32))
         self.delay = self._lead + (method.lookahead + 1) * self._hop
         """The most samples by which the output trails the input."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array, joined
 from ..errors import UsageError
+from ..stages.base import no_samples
 from .chain import Chain
 from .options import Options
 from .samples import checked, columns
@@ -65,7 +66,7 @@ class Enhancer:
     def flush(self) -> Array:
         """End the stream and return the rest, so that as many seconds have come out as went in."""
         again, self._flushed = self._flushed, True
-        rest = [np.zeros((0, self._channels))] if again else [blocks.output for blocks in self._chain.drain()]
+        rest = [no_samples(self._channels)] if again else [blocks.output for blocks in self._chain.drain()]
         return self._shaped(joined(rest))
 
     def _shaped(self, samples: Array) -> Array:

@@ -16,7 +16,7 @@ from .formats import Encoding
 from .labels import STALE, Labels
 
 # Chunks are named by FLAC's block types. An Ogg file has only comments.
-STREAM_INFO, APPLICATION, COMMENTS, CUES, PICTURE = (bytes([code]) for code in (0, 2, 4, 5, 6))
+APPLICATION, COMMENTS, CUES, PICTURE = (bytes([code]) for code in (2, 4, 5, 6))
 _MASK = b"WAVEFORMATEXTENSIBLE_CHANNEL_MASK="
 _FLAC_LAYOUTS = {3: 0x7, 4: 0x33, 5: 0x607, 6: 0x60F, 7: 0x70F, 8: 0x63F}  # without that comment
 _NAMES = {"track": "TRACKNUMBER", "disc": "DISCNUMBER", "album_artist": "ALBUMARTIST"}

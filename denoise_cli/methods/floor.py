@@ -21,11 +21,23 @@ TRACKER = {
 _SPAN = 4  # frames averaged, so that a quantile measures the level and not its chance dips
 
 
+def _without_lead_in(levels: Array) -> Array:
+    """Many recordings fade in, or open with a moment of near silence, which would pass for their noise floor.
+
+    A pause before clean speech is as quiet, but no steady noise follows it.
+    """
+    later = levels[len(levels) // 3 :]
+    least = later.min(axis=0)
+    if np.count_nonzero(4 * levels.min(axis=0) < least) < 0.75 * len(least):
+        return levels
+    return later if np.mean(10 * least > np.median(later, axis=0)) > 0.4 else levels
+
+
 def seed_floor(power: Array, settings: Record) -> Array:
     """The quiet end of each band's levels, which is noise even if speech starts at once."""
     span = min(_SPAN, len(power))
     means = sum(power[i : len(power) - span + 1 + i] for i in range(span)) / np.float32(span)
-    ordered = np.sort(means, axis=0)
+    ordered = np.sort(_without_lead_in(np.asarray(means)), axis=0)
     floor: Array = ordered[round(settings.seed_quantile * (len(ordered) - 1))] * settings.seed_bias
     return floor
 

@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 MEASURE = $(BIN)/python -m benchmarks.$(1) $(DATA) $(WORK)/bench
 TRAIN_DICT := $(BIN)/denoise train-dict --overwrite
 
-.PHONY: example test lint dictionaries net studio bench transcription voices paper-nmf paper-bcs paper-ablation paper-archive fresh-bench
+.PHONY: example test lint dictionaries net online studio bench transcription voices paper-nmf paper-bcs paper-ablation paper-archive fresh-bench
 
 example: $(VENV)/.base
 	$(BIN)/denoise enhance examples/noisy.wav -o $(WORK)/enhanced.wav --plot $(WORK)/enhanced.png --overwrite
@@ -34,6 +34,10 @@ dictionaries: $(VENV)/.base
 net: $(VENV)/.train
 	$(BIN)/python -m training.train nmf-net $(DATA) $(WORK)/train $(OPTIONS)
 	$(BIN)/python -m training.export $(WORK)/train/nmf-net.pt dictionaries/nmf-net.npz
+
+online: $(VENV)/.train
+	$(BIN)/python -m training.train nmf-online $(DATA) $(WORK)/train $(OPTIONS)
+	$(BIN)/python -m training.export $(WORK)/train/nmf-online.pt dictionaries
 
 studio: $(VENV)/.train
 	$(BIN)/python -m training.train studio $(DATA) $(WORK)/train $(OPTIONS)

@@ -21,6 +21,8 @@ NOISES = {
     "sirens and bells": ("ambience-ambulance-siren", "ambience-wind-chimes"),
     "machines": ("ambience-ceiling-fan", "ambience-dryer"),
     "crowds": ("ambience-cafe", "ambience-crowd"),
+    "running water": ("ambience-waterfall", "ambience-river"),
+    "plane and train": ("ambience-airplane", "ambience-inside-a-train"),
 }
 # idea: (the method, the settings that take the idea out)
 IDEAS = {

@@ -22,7 +22,7 @@ from denoise_cli.methods.studio import MARGIN, PIECE
 from .common import arguments, fastest, table
 from .speed import recording
 
-SECONDS, BANDS, ATOMS, GROUPS, ZONE_TOKENS = 120, 128, 64, 16, (16, 8, 8, 4)
+SECONDS, BANDS, GROUPS, ZONE_TOKENS = 120, 128, 16, (16, 8, 8, 4)
 _REPEATS = 100
 
 
@@ -47,8 +47,10 @@ def floors(floats: float, whole: float) -> dict[str, tuple[str, float | None]]:
         arrays = shipped_weights(network).arrays
         return sum(values.size for name, values in arrays.items() if name.startswith(prefix) and "bias" not in name)
 
-    # Two updates of two products each, the costs and the two estimates, and some 150 steps for each band.
-    separation = 6 * BANDS * ATOMS + 150 * BANDS
+    def separation(updates: int, atoms: int) -> int:
+        """Two products for each update, one for the costs, one for the estimates, and some 150 steps for each band."""
+        return ((2 * updates + 2) * atoms + 150) * BANDS
+
     once = weights("nmf-net", "whole") + weights("nmf-net", "scatter")
     network = once + GROUPS * (weights("nmf-net", "") - once)
     ends = sum(
@@ -58,8 +60,8 @@ def floors(floats: float, whole: float) -> dict[str, tuple[str, float | None]]:
     return {
         "twelve blocks": ("mix", with_margins * TOKENS * weights("studio", "blocks") / whole),
         "features, tokens and heads": ("describe embed decode make_filters", with_margins * ends / whole),
-        "separation and rule": ("online_gains", separation / floats),
-        "separation and network": ("describe_frames infer", (separation + network) / floats),
+        "separation and rule": ("online_gains", separation(4, 80) / floats),
+        "separation and network": ("describe_frames infer", (separation(2, 64) + network) / floats),
         "both FFTs": ("_raw_fft", None),
     }
 

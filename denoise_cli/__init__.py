@@ -8,7 +8,7 @@ from .errors import DenoiseError, UsageError
 if TYPE_CHECKING:
     from .stream.enhancer import Enhancer, enhance
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["DenoiseError", "Enhancer", "UsageError", "enhance"]
 
 

@@ -7,15 +7,18 @@ from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels import network
 from denoise_cli.kernels.features import FEATURES, describe_frames
-from denoise_cli.methods.net_features import feature_state
-from denoise_cli.methods.nmf_online import NmfOnline
+from denoise_cli.kernels.frames import keep_rejected, reject_neighbours
+from denoise_cli.methods.net_features import Separator, feature_state
+from denoise_cli.spectral.grid import GRIDS
 from denoise_cli.spectral.stft import Analysis, power_of
 
 from .helpers import RATE, level, mixed, snr, speech
 
+BAND_OF_BIN = GRIDS["tuned"].band_of_bin
+
 
 def test_the_speech_feature_leads_in_speech_and_the_noise_feature_in_noise():
-    separator, clean = NmfOnline(settings=shipped_weights("nmf-net").provenance["separation"]), speech(1)
+    separator, clean = Separator(settings=shipped_weights("nmf-net").provenance["separation"]), speech(1)
     noisy, wanted = (power_of(Analysis(separator.framing, RATE)(each)) for each in (mixed(clean, 10), clean))
     state, context, settings = feature_state(separator, noisy[:58], None)
     noisy, wanted = separator.grid.band_power(noisy), separator.grid.band_power(wanted)
@@ -43,20 +46,26 @@ def test_speech_an_octave_up_is_kept():
 
 def test_the_kernel_and_pytorch_agree():
     torch = pytest.importorskip("torch")
-    from training.nmf_net.network import Network
+    from training.nmf_net.network import Network, around, filtered
 
     torch.manual_seed(0)
-    model, features = Network(), torch.randn(53, 1, 128, 8)
+    model, features, spectra = Network(), torch.randn(53, 1, 128, 8), torch.randn(51, 257, dtype=torch.complex64)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter *= 2.5  # so that gates and gains leave their linear range
-        expected = model(features)[0].sigmoid()[:, 0].numpy()
-    weights, gains = network.weights(model.exported()), np.empty((53, 128), np.float32)
-    memory = network.memory(weights)
+        outputs = model(features)[0][..., BAND_OF_BIN.astype(int)]
+        expected = torch.complex(*filtered(outputs, *around(torch.view_as_real(spectra[None]))))[0].numpy()
+    weights, outputs = network.weights(model.exported()), np.empty((53, network.OUTPUTS, 128), np.float32)
+    memory, filters = network.memory(weights), np.empty((51, network.OUTPUTS, 257), np.float32)
     for part in np.split(np.arange(53), [16, 17, 24]):
-        network.infer(weights, memory, features[part].flatten(1).numpy(), gains[part[0] : part[-1] + 1])
-    assert expected.std() > 0.2
-    np.testing.assert_allclose(gains[network.LOOKAHEAD :], expected, atol=1e-3)
+        network.infer(weights, memory, features[part].flatten(1).numpy(), outputs[part[0] : part[-1] + 1])
+    network.make_filters(outputs[network.LOOKAHEAD :], BAND_OF_BIN, 1.0, filters)
+    assert filters[:, 0].std() > 0.2
+    assert filters[:, 1:].std() > 0.1
+    spectra, silence, filters = spectra.numpy(), np.zeros((1, 257), np.complex64), filters.reshape(51, -1)
+    keep_rejected(spectra, filters, 1.0, rejected := np.empty_like(spectra))
+    reject_neighbours(silence, spectra, silence, filters, 1.0, rejected)
+    np.testing.assert_allclose(spectra - rejected, expected, atol=5e-3)
 
 
 @pytest.mark.parametrize("name", ["nmf-net", "studio"])

@@ -14,7 +14,7 @@ from denoise_cli.kernels.nmf import factors, train_once
 from denoise_cli.kernels.online_nmf import online_gains
 from denoise_cli.kernels.usual import usual_gain
 from denoise_cli.methods.nmf_online import NmfOnline
-from denoise_cli.methods.refinement import REFINEMENT
+from denoise_cli.methods.refinement import REFINEMENT, contour
 from denoise_cli.spectral.stft import Analysis, power_of
 
 from .helpers import RATE, speech
@@ -81,15 +81,18 @@ def test_training_recovers_planted_atoms():
     assert (planted @ found.T).max(axis=1).min() > 0.98
 
 
-def online_by_the_equations(power, atoms, floor, s, p):
+def online_by_the_equations(power, atoms, floor, curve, s, p):
     """Equations 4 to 14, with the tuned form's additions."""
     speech_atoms, noise_atoms = atoms.speech.astype(float), np.r_[atoms.adaptive, atoms.fixed].astype(float)
     first, bands, adaptive = len(speech_atoms), power.shape[1], len(atoms.adaptive)
-    mu = np.r_[np.full(first, s.speech_sparsity), np.full(len(noise_atoms), s.noise_sparsity)]
-    a, history, stack, gains, learnt, usual = np.zeros(len(mu)), [], [], [], np.zeros(adaptive), 0.075
+    mu = np.r_[np.full(first, s.speech_sparsity), np.full(len(noise_atoms), s.fixed_sparsity)]
+    a, history, stack, gains, heard, usual = np.zeros(len(mu)), [], [], [], np.zeros(adaptive), 0.075
     noise_bar, previous = floor.copy(), np.maximum(power[0] - floor, 0)
     for t, (frame, tracked) in enumerate(zip(power.astype(float), tracked_floors(power, floor, s), strict=True)):
         y, background, every = frame ** (p / 2), s.anchor * tracked ** (p / 2), np.r_[speech_atoms, noise_atoms]
+        mu[first : first + adaptive] = s.noise_sparsity * (
+            1 - s.trust * heard / (heard + s.trust_level * frame.sum() ** 0.5)
+        )
         weights = ((y + background) / y.mean()) ** -s.whitening
         a = (s.warm_start * a / (a.sum() + 1e-30) + (1 - s.warm_start) / len(a)) * y.sum() * 2 / np.sqrt(bands)
         for _ in range(int(s.iterations)):
@@ -116,22 +119,29 @@ def online_by_the_equations(power, atoms, floor, s, p):
         final *= (1 + confidence * x / d) ** s.refine_split * (
             0.5 + 0.5 * power[max(t - 1, 0)] / frame
         ) ** s.refine_steady
+        final *= np.exp(curve)
         gains.append((final / (1 + final)) ** s.gain_exponent)
         gate = s.epsilon * (1 - q.mean())
         if gate * noise_mean > speech_mean:  # 11, 12
             example = np.minimum(y * (1 - g), np.where(np.arange(bands) < s.voice_bands, d, np.inf))
-            stack.append((example, a[first:], background))
+            weight = max((d.sum() / (d + x).sum()) ** s.purity, 1e-6)
+            stack.append((weight * example, weight * a[first:], weight * background))
             if len(stack) % s.learn_every == 0:
                 examples, used, backgrounds = map(np.array, zip(*stack[-int(s.learn_frames) :], strict=True))
-                use = used.mean(axis=0)[:adaptive]
-                chosen = np.flatnonzero(gate * use > speech_mean)  # 13
+                for _ in range(int(s.learn_refits)):
+                    used[:, adaptive:] = 0
+                    used *= examples / (used @ noise_atoms + backgrounds) @ noise_atoms.T / noise_atoms.sum(axis=1)
+                use, heard = used.mean(axis=0)[:adaptive], (1 - s.forgetting) * heard
+                chosen = np.flatnonzero(gate * use > weight * speech_mean)  # 13
+                steps = s.learn_rate * (use / (use + heard)) ** s.inertia
+                heard[chosen] += (steps * use)[chosen]
                 for _ in range(int(s.learn_iterations)):
-                    change = 1 + s.learn_rate * (atom_update(noise_atoms, used, examples, backgrounds) - 1)
-                    noise_atoms[chosen] = unit_norm(np.maximum(noise_atoms * change, 1e-7))[chosen]  # 14
+                    with np.errstate(invalid="ignore"):  # for the fixed atoms, after a refit
+                        change = 1 + steps[:, None] * (
+                            atom_update(noise_atoms, used, examples, backgrounds)[:adaptive] - 1
+                        )
+                    noise_atoms[chosen] = unit_norm(np.maximum(noise_atoms[:adaptive] * change, 1e-7))[chosen]  # 14
                 noise_atoms[:adaptive] += s.forgetting * (atoms.adaptive - noise_atoms[:adaptive])
-                learnt[chosen] += (s.learn_rate * use / use.sum() * (1 - learnt))[chosen]
-                learnt *= 1 - s.forgetting
-                mu[first : first + adaptive] = s.noise_sparsity * (1 - s.trust * learnt)
     return np.array(gains), noise_atoms
 
 
@@ -140,9 +150,9 @@ def test_online_nmf_follows_the_equations(preset):
     method = NmfOnline(RATE, preset)
     power = method.grid.band_power(power_of(Analysis(method.framing, RATE)(with_buzz(speech(2))))[:90])
     state, atoms = method.state(power[:60], None)
-    floor, gains = state.floor.noise.copy(), np.empty_like(power)
-    expected, learnt = online_by_the_equations(power, atoms, floor, method.settings, method.grid.exponent)
-    online_gains(state, usual_gain(power.shape[1]), power[0].copy(), power, method.settings, gains)
+    floor, gains, curve = state.floor.noise.copy(), np.empty_like(power), contour(method.settings, method.grid.hertz)
+    expected, learnt = online_by_the_equations(power, atoms, floor, curve, method.settings, method.grid.exponent)
+    online_gains(state, usual_gain(curve), power[0].copy(), power, method.settings, gains)
     np.testing.assert_allclose(gains, expected, atol=2e-3)
     np.testing.assert_allclose(state.separation.frame.atoms[len(atoms.speech) :], learnt, atol=2e-3)
     assert np.abs(learnt[: len(atoms.adaptive)] - atoms.adaptive).max() > 0.02

@@ -16,8 +16,8 @@ from .references import with_buzz
 # The least SNR in dB, and STOI. They lie 0.2 dB and 0.004 under what was measured, or three times that for a network.
 FLOORS = {
     ("studio", "tuned"): (12.3, 0.936),
-    ("nmf-net", "tuned"): (9.8, 0.892),
-    ("nmf-online", "tuned"): (5.6, 0.802),
+    ("nmf-net", "tuned"): (10.2, 0.895),
+    ("nmf-online", "tuned"): (7.4, 0.817),
     ("nmf-online", "paper"): (5.5, 0.807),
     ("mt-bcs", "tuned"): (6.5, 0.803),
     ("mt-bcs", "paper"): (4.8, 0.755),
@@ -63,6 +63,13 @@ def test_a_step_in_the_noise_level_is_followed(clean_up, method):
     output = clean_up(noisy, method)
     before, after = (level(noisy[part]) - level(output[part]) for part in (slice(RATE, 2 * RATE), slice(-RATE, None)))
     assert after > max(min(before, 25) - 3, 6)
+
+
+@pytest.mark.parametrize("method", ["nmf-net", "nmf-online", "mt-bcs", "omlsa", "mmse", "specsub"])
+def test_a_faint_lead_in_is_not_taken_for_the_noise_floor(clean_up, method):
+    noisy = 0.01 * hiss(2 * RATE) * np.where(np.arange(2 * RATE) < RATE // 4, 0.01, 1)
+    without = level(noisy[RATE:]) - level(clean_up(noisy[RATE // 4 :], method)[-RATE:])
+    assert level(noisy[RATE:]) - level(clean_up(noisy, method)[RATE:]) > min(without, 25) / 3
 
 
 def gain_over(changes, method, clean, noisy):

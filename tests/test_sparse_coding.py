@@ -10,7 +10,8 @@ from denoise_cli.arrays import aligned, zeros
 from denoise_cli.dictionary.ksvd import learn_waveforms, sparse_codes
 from denoise_cli.dictionary.nmf import unit_norm
 from denoise_cli.kernels import rvm
-from denoise_cli.kernels.whitening import align_tasks
+from denoise_cli.kernels.usual import usual_gain
+from denoise_cli.kernels.whitening import align_tasks, wiener_gains
 from denoise_cli.methods.mt_bcs import SETTINGS
 from denoise_cli.methods.settings import resolve
 
@@ -120,3 +121,28 @@ def test_the_frames_of_a_held_vowel_align_and_keep_their_power():
     np.testing.assert_allclose(np.abs(aligned_spectra), np.abs(spectra), atol=1e-3)
     before, after = (np.linalg.norm(each - spectra[1]) / np.linalg.norm(spectra) for each in (spectra, aligned_spectra))
     assert after < 0.05 < 0.5 < before
+
+
+def test_the_gain_follows_its_formula():
+    rng, s, bins = np.random.default_rng(0), resolve(SETTINGS, "tuned", {}), 20
+    whitened, estimates = rng.normal(size=(2, 12, 2 * bins)).astype(np.float32)
+    variances, contour = rng.exponential(size=(4, 2 * bins)).astype(np.float32), rng.normal(size=bins)
+    wiener_gains(usual_gain(contour), zeros(5, bins), whitened, estimates, variances, s, gains := zeros(12, bins))
+    heard, coded, shared = (
+        each.reshape(4, -1, bins, 2).mean(axis=3) for each in (whitened**2, estimates**2, variances)
+    )
+    apart = np.abs(np.arange(bins) - np.arange(bins)[:, None])
+    fading, kept, usual = s.envelope_rate * (1 - s.envelope_rate) ** (apart - 1) * (apart > 0), 0, 0.075
+    for t, (group, task) in enumerate(np.ndindex(4, 3)):
+        now, following = (group, task), (group, min(task + 1, 2))
+        speech = s.alpha * kept + (1 - s.alpha) * (
+            coded[now] + s.ahead * coded[following] + s.spread * shared[group, 0]
+        )
+        own = s.posterior * heard[now] + s.posterior_ahead * heard[following]
+        prior = (speech + s.envelope * fading @ speech + own + s.prior_floor) / s.oversubtraction
+        wiener = prior / (1 + prior)
+        kept, usual = wiener**2 * heard[now], usual + (wiener - usual) / (t + 4)
+        final = s.refine_scale * np.exp(contour) * prior**s.refine_prior * usual**s.refine_usual
+        final *= (1 + heard[group].mean(axis=0)) ** s.refine_group / (1 + shared[group, 0]) ** s.refine_shared
+        final /= usual.mean() ** s.refine_overall
+        np.testing.assert_allclose(gains[t], (final / (1 + final)) ** s.gain_exponent, atol=1e-4)

@@ -4,10 +4,16 @@ import sys
 import numpy as np
 import pytest
 
+from denoise_cli import enhance
 from denoise_cli.dictionary.archive import SHIPPED
+from denoise_cli.dictionary.file import load, shipped
 from denoise_cli.dictionary.weights import load_weights, shipped_weights
+from denoise_cli.methods.base import Setup
+from denoise_cli.methods.nmf_online import NmfOnline
+from denoise_cli.spectral.stft import Analysis, Frames, Framing, power_of
 
-from .helpers import RATE, hiss, mixed, speech, write
+from .helpers import RATE, hiss, mixed, snr, speech, write
+from .references import with_buzz
 
 torch = pytest.importorskip("torch")
 
@@ -47,7 +53,6 @@ def test_only_dried_scenes_want_less_than_their_speech(data):
 
 
 def test_the_imitations_follow_pesq_and_stoi():
-    from denoise_cli.spectral.stft import Analysis, Framing, power_of
     from training.quality import Ear
 
     pesq, stoi = pytest.importorskip("pesq").pesq, pytest.importorskip("pystoi").stoi
@@ -68,14 +73,47 @@ def test_the_error_is_the_distance_of_compressed_spectra():
     np.testing.assert_allclose(error, distance, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "only"), [("nmf-net", ""), ("studio", "heads.3")])
-def test_a_fine_tune_resumes_and_exports(data, tmp_path, monkeypatch, capsys, name, only):
-    from training import export, train
-
-    def run(module, *arguments):
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def lines(module, *arguments):
         monkeypatch.setattr(sys, "argv", ["", *map(str, arguments)])
         module.main()
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return lines
+
+
+@pytest.mark.parametrize("rate", [8000, RATE])
+def test_the_model_of_nmf_online_follows_the_method(rate):
+    """They update their noise atoms at slightly different moments."""
+    from training.nmf_online.model import Model
+    from training.nmf_online.task import Lanes
+
+    noisy = with_buzz(speech(1, rate))
+    spectra = Analysis(Framing(), rate)(noisy / noisy.std())
+    method, frames = NmfOnline(rate), Frames.of(spectra)
+    expected = method.begin(Setup(frames.rows(slice(method.opening))))(frames)
+    unadapted = NmfOnline(rate, settings={"learn_rate": 0}).begin(Setup(frames.rows(slice(method.opening))))(frames)
+    with torch.no_grad():
+        gains = Lanes().gains(Model(), torch.view_as_real(torch.tensor(spectra[None])), torch.tensor([False]))[0]
+    np.testing.assert_allclose(gains[:8], expected[:8], atol=2e-3)
+    assert np.abs(gains.numpy() - expected).mean() < np.abs(unadapted - expected).mean() / 3
+
+
+def test_training_nmf_online_gives_dictionaries_and_settings_that_it_takes(data, tmp_path, run):
+    from training import export, train
+
+    run(train, "nmf-online", data, tmp_path, "--batch", 2, "--validation", 1, "--steps", 1, "--peak-rate", 3)
+    (found,) = run(export, tmp_path / "nmf-online.pt", tmp_path)
+    paths, noisy = sorted(tmp_path.glob("*-online.nmf.npz")), mixed(speech(1), 5)
+    assert 1e-4 < np.abs(load(paths[1]).atoms - shipped("speech-online.nmf").atoms).max() < 0.1
+    assert found["settings"]["bias"] != NmfOnline.table["bias"].tuned
+    assert snr(speech(1), enhance(noisy, RATE, "nmf-online", dictionaries=paths, settings=found["settings"])) > 8
+
+
+@pytest.mark.parametrize(("name", "only"), [("nmf-net", ""), ("studio", "heads.3")])
+def test_a_fine_tune_resumes_and_exports(data, tmp_path, run, name, only):
+    from training import export, train
 
     options = name, data, tmp_path, "--start", SHIPPED / f"{name}.npz", "--only", only, "--batch", 1, "--validation", 1
     first = run(train, *options, "--steps", 1)

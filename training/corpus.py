@@ -22,10 +22,10 @@ SPEECH = {
     "libri": 50,
     "commonvoice": 13,
     "speechocean": 10,
-    "voice-sing": 8,
-    "voice-laugh": 2,
-    "voice-shout": 3,
-    "voice": 7,
+    "voice-sing": 5,
+    "voice-laugh": 4,
+    "voice-shout": 6,
+    "voice": 5,
     "": 7,
 }
 NOISE = {"ambience": 55, "esc": 18, "events": 20, "music": 5, "": 30}

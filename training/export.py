@@ -1,11 +1,9 @@
-"""Write a checkpoint as weights for the product: `python -m training.export CHECKPOINT OUTPUT`."""
+"""Write a checkpoint for the product: `python -m training.export CHECKPOINT OUTPUT`."""
 
 import argparse
 from pathlib import Path
 
 import torch
-
-from denoise_cli.dictionary.weights import Weights
 
 from .train import TASKS
 
@@ -13,7 +11,7 @@ from .train import TASKS
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
-    parser.add_argument("output", type=Path)
+    parser.add_argument("output", type=Path, help="a file of weights, or a folder for the atoms of nmf-online")
     options = parser.parse_args()
     saved = torch.load(options.checkpoint, map_location="cpu")
     task = TASKS[saved["network"]]()
@@ -21,7 +19,7 @@ def main() -> None:
     provenance = {"corpus": "see dictionaries/README.md", "steps": saved["step"], "seed": saved["seed"]}
     if saved["start"]:
         provenance["fine-tuned from"] = saved["start"]
-    options.output.write_bytes(Weights(task.network.exported(), provenance | task.provenance()).to_bytes())
+    task.export(options.output, provenance)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,17 @@
-"""The loss of both networks: the error of compressed spectra, less the SNR and imitations of PESQ and STOI."""
+"""The loss of all training: the error of compressed spectra, less the SNR and imitations of PESQ and STOI."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from denoise_cli.arrays import Array
-
-from .quality import BINS, Ear
+from .quality import Ear
 
 Measures = dict[str, Tensor]  # means over a batch; "loss" is among them
 
 
 class Comparison(NamedTuple):
-    """All that the loss needs of found spectra F and wanted spectra W. Each is scenes × frames × bins or bands."""
+    """All that the loss needs of found spectra F and wanted spectra W. Each is scenes × frames × bins."""
 
     found: Tensor  # |F|²
     wanted: Tensor  # |W|²
@@ -64,22 +61,22 @@ def buried_error(found: Tensor, wanted: Tensor, noisy: Tensor) -> Tensor:
 
 
 class Loss(nn.Module):
-    """For noisy scenes of about unit level. `bands` is as for `Ear`."""
+    """For noisy scenes of about unit level."""
 
-    def __init__(self, emphasis: Emphasis, bands: Array | None = None) -> None:
+    def __init__(self, emphasis: Emphasis) -> None:
         super().__init__()
-        self._emphasis, self._ear = emphasis, Ear(bands)
-        widths = np.ones(BINS) if bands is None else bands.sum(axis=0)
-        self._shares = nn.Buffer(torch.tensor(widths / BINS, dtype=torch.float32))
+        self._emphasis, self._ear = emphasis, Ear()
 
-    def mean(self, values: Tensor) -> Tensor:
-        """Over each scene's frames and bins."""
-        return values.mean(1) @ self._shares
+    def judge(self, found: Tensor, wanted: Tensor) -> Measures:
+        """The loss of one view of the spectra."""
+        measures: Measures = self(compared(found, wanted))
+        return measures
 
     def forward(self, c: Comparison, **errors: Tensor) -> Measures:
-        """`errors` are each scene's mean errors of compressed spectra, which add up."""
-        power, loudness = self.mean(c.wanted), self.mean(_compressed(c.wanted).square()) + 0.03
-        residue = self.mean(c.found + c.wanted - 2 * c.cross).clamp_min(0) / (power + 1e-3)
+        """`errors` are each scene's mean errors of compressed spectra, which add up; by default, that of `c`."""
+        errors = errors or {"error": spectral_error(c, 0.3).mean((1, 2))}
+        power, loudness = c.wanted.mean((1, 2)), _compressed(c.wanted).square().mean((1, 2)) + 0.03
+        residue = (c.found + c.wanted - 2 * c.cross).mean((1, 2)).clamp_min(0) / (power + 1e-3)
         heard = {
             "snr": -10 * torch.log10(residue + 1e-4),
             "opinion": self._ear.opinion(c.found, c.wanted),

@@ -49,6 +49,21 @@ def level(spectra: Tensor) -> Tensor:
     return torch.linalg.vector_norm(band, dim=(1, 2, 3), keepdim=True) * math.sqrt(2 / band[0].numel()) + 1e-15
 
 
+def analysed(samples: Tensor, rate: int) -> Tensor:
+    """The spectra of each row, in the product's frames."""
+    hop = FRAMING.hop(rate)
+    frames = F.pad(samples, (hop, 0)).unfold(1, 2 * hop, hop)
+    return torch.view_as_real(fft.rfft(frames * torch.tensor(window(2 * hop))))
+
+
+def own_floor(a: Acoustics, count: int) -> Tensor:
+    """Hiss, and rumble that is mostly too low to hear, for speech of unit size."""
+    white = torch.view_as_complex(torch.rand(len(a.hertz), 2) - 0.5) * math.sqrt(6)
+    hiss = unit(a.response(a.equaliser(count, 3, uniform(count, -5, -1)))) * amplitude(uniform(count, -60, -40))
+    rumble = unit(a.response(a.low_pass(log_uniform(count, 6, 80), 1.5))) * amplitude(uniform(count, -40, -20))
+    return white * (hiss + rumble * chance(count, 0.45))
+
+
 class Mixer:
     """Scenes of `frames` frames, of which `dried` is the share whose room is to go too.
 
@@ -56,9 +71,8 @@ class Mixer:
     """
 
     def __init__(self, corpus: Corpus, frames: int, dried: float = 0, floor: bool = False) -> None:
-        self._frames, self._hop, self._dried, self._floor = frames, FRAMING.hop(corpus.rate), dried, floor
-        self._a = Acoustics(corpus, frames * self._hop)
-        self._window = torch.tensor(window(2 * self._hop))
+        self._frames, self._dried, self._floor = frames, dried, floor
+        self._a = Acoustics(corpus, frames * FRAMING.hop(corpus.rate))
 
     def _with_treble(self, spectra: Tensor, top: Tensor) -> tuple[Tensor, Tensor]:
         """Most narrow recordings get a treble: copies of their top fifth, shifted up and falling off.
@@ -88,14 +102,6 @@ class Mixer:
         ceiling = voice.abs().amax(1, keepdim=True) * torch.where(chance(count, 0.03), uniform(count, 0.15, 0.7), 1)
         return voice.clamp(-ceiling, ceiling), torch.where(second, torch.minimum(top, top.roll(1, 0)), top)
 
-    def _own_floor(self, count: int) -> Tensor:
-        """Hiss, and rumble that is mostly too low to hear, for speech of unit size."""
-        a = self._a
-        white = torch.view_as_complex(torch.rand(len(a.hertz), 2) - 0.5) * math.sqrt(6)
-        hiss = unit(a.response(a.equaliser(count, 3, uniform(count, -5, -1)))) * amplitude(uniform(count, -60, -40))
-        rumble = unit(a.response(a.low_pass(log_uniform(count, 6, 80), 1.5))) * amplitude(uniform(count, -40, -20))
-        return white * (hiss + rumble * chance(count, 0.45))
-
     def _voices(self, recordings: list[Recording]) -> tuple[Tensor, Tensor, Tensor]:
         """Long spectra of speech before any room, and the top frequency and the speed of each."""
         a, count = self._a, len(recordings)
@@ -124,7 +130,7 @@ class Mixer:
         chain, nyquist = self._chain(top)
         dry = chance(count, self._dried)
         tails = a.tails(count) * amplitude(uniform(count, -18, 4)) * chance(count, torch.where(dry, 0.8, 0.2))
-        floor = self._own_floor(count) if self._floor else 0
+        floor = own_floor(a, count) if self._floor else 0
 
         def recorded(tails: Tensor) -> Tensor:
             return fft.irfft((a.in_room(voice, tails) + floor) * chain)
@@ -139,16 +145,13 @@ class Mixer:
         speakers = [each if speed == 1 else None for each, (speed,) in zip(recordings, speeds.tolist(), strict=True)]
         return Parts(speech * scale, wanted * scale, noise, nyquist, dry, speakers)
 
-    def _analysed(self, samples: Tensor) -> Tensor:
-        frames = F.pad(samples, (self._hop, 0)).unfold(1, 2 * self._hop, self._hop)
-        return torch.view_as_real(fft.rfft(frames * self._window))
-
     def batches(self, count: int, pool: int, uses: int) -> Iterator[Scenes]:
         """Batches of `count` scenes. Parts are costly, so `pool` batches' worth are each mixed `uses` times."""
+        rate = self._a.rate
         while True:
             parts = self.parts(count * pool)
-            speech, noise = self._analysed(parts.speech), self._analysed(parts.noise)
-            wanted = self._analysed(parts.wanted) if self._dried else speech
+            speech, noise = analysed(parts.speech, rate), analysed(parts.noise, rate)
+            wanted = analysed(parts.wanted, rate) if self._dried else speech
             for _ in range(uses):
                 for rows in torch.randperm(count * pool).split(count):
                     shifted, nyquist = noise[rows].roll(whole(0, self._frames), 1), parts.nyquist[rows]

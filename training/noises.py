@@ -33,7 +33,7 @@ def _recorded(a: Acoustics, count: int) -> Tensor:
     return spectra
 
 
-def _babble(a: Acoustics, count: int) -> Tensor:
+def babble(a: Acoustics, count: int) -> Tensor:
     def crowd(size: int) -> Tensor:
         return (unit(excerpts(a.corpus.speech.draw(size), a.length)) * uniform(size, 0.5, 1)).sum(0)
 
@@ -84,7 +84,7 @@ def _crackle(a: Acoustics, count: int) -> Tensor:
 def noises(a: Acoustics, count: int) -> Tensor:
     few = max(count // 8, 1)
     steady = _steady(a, few)
-    made = _babble(a, 2 * few), steady, _tones(a, few), _clicks(a, few), _crackle(a, few)
+    made = babble(a, 2 * few), steady, _tones(a, few), _clicks(a, few), _crackle(a, few)
     pool = torch.cat((_recorded(a, count), *made))
     curve = a.equaliser(len(pool), 5.5, normal(len(pool), -0.5, 1.8)) * chance(len(pool), 0.8)
     pool = unit(fft.irfft(pool * a.response(curve)))

@@ -11,10 +11,10 @@ class Optimiser:
         named = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
         hidden = [name for name in named if "weight" in name and "final" not in name]
         self._parameters = list(named.values())
-        self._parts = [
-            torch.optim.Muon([named[name] for name in hidden], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW([named[name] for name in named if name not in hidden], betas=(0.9, 0.98), weight_decay=0),
-        ]
+        rest = [named[name] for name in named if name not in hidden]
+        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0)]
+        if matrices := [named[name] for name in hidden]:
+            self._parts.insert(0, torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"))
 
     def step(self, rate: float) -> None:
         """Follow the gradients, unless one is not finite, and clear them."""

@@ -22,11 +22,10 @@ def _pooling(edges: Array) -> Array:
 class Ear(nn.Module):
     """Each measure takes two powers, scenes × frames × bins, and gives a value for each scene.
 
-    The clean power's mean should be near 1. Given `bands`, a matrix of bins × bands that says which bin is in which
-    band, the measures take each band's mean power instead.
+    The clean power's mean should be near 1.
     """
 
-    def __init__(self, bands: Array | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
         hertz = np.linspace(0, 8000, 4000)
         bark = 13 * np.arctan(0.00076 * hertz) + 3.5 * np.arctan((hertz / 7500) ** 2)
@@ -40,12 +39,9 @@ class Ear(nn.Module):
         def constant(values: Array) -> Tensor:
             return nn.Buffer(torch.tensor(values, dtype=torch.float32))
 
-        def pooled(pooling: Array) -> Tensor:
-            return constant(pooling if bands is None else bands.T @ pooling)
-
-        self._bark = pooled(_pooling(np.interp(edges, bark, hertz)) * high_pass * 0.32 / widths)
-        self._level_band = pooled(_pooling(np.array([325, 3300])))
-        self._thirds = pooled(_pooling(150 * 2 ** ((np.arange(16) - 0.5) / 3)))
+        self._bark = constant(_pooling(np.interp(edges, bark, hertz)) * high_pass * 0.32 / widths)
+        self._level_band = constant(_pooling(np.array([325, 3300])))
+        self._thirds = constant(_pooling(150 * 2 ** ((np.arange(16) - 0.5) / 3)))
         self._widths, self._threshold = constant(widths), constant(10 ** (threshold_db / 10))
         self._exponents = constant(0.23 * np.minimum(6 / (centres + 2), 2).clip(1) ** 0.15)
 

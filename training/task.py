@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
+
+from denoise_cli.dictionary.weights import Weights
 
 from .corpus import Corpus
 from .loss import Measures
@@ -11,7 +14,7 @@ from .loss import Measures
 class Task(ABC):
     """A network, with its own way from the mixer's scenes to the loss."""
 
-    network: Any  # an nn.Module with `exported` and `load`
+    network: Any  # an nn.Module; one of weights has `exported` and `load`
     rate: ClassVar[int]  # of its scenes, in hertz
     batch: ClassVar[int]  # these three are the defaults of the options of `train`
     steps: ClassVar[int]
@@ -25,6 +28,10 @@ class Task(ABC):
     def measure(self, batch: Any) -> Measures:
         """Run the network on a batch."""
 
-    def provenance(self) -> dict[str, Any]:
-        """What the product must know to use the weights."""
-        return {}
+    @abstractmethod
+    def compile(self) -> None:
+        """Make the steps faster, at the cost of a slow first one."""
+
+    def export(self, output: Path, provenance: dict[str, Any]) -> None:
+        """Write what was learnt, as the product reads it."""
+        output.write_bytes(Weights(self.network.exported(), provenance).to_bytes())

@@ -15,11 +15,12 @@ from denoise_cli.dictionary.weights import load_weights
 
 from . import corpus
 from .nmf_net.task import NmfNetTask
+from .nmf_online.task import NmfOnlineTask
 from .optimiser import Optimiser
 from .studio.task import StudioTask
 from .task import Task
 
-TASKS: dict[str, type[Task]] = {"studio": StudioTask, "nmf-net": NmfNetTask}
+TASKS: dict[str, type[Task]] = {"studio": StudioTask, "nmf-net": NmfNetTask, "nmf-online": NmfOnlineTask}
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WARM_UP = 100  # steps
 _HISTORY = "steps", "seed", "fine-tuned from"  # what new weights record of those that they started from
@@ -40,6 +41,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--uses", type=int, default=2, help="how often each sound is mixed; more is faster")
     parser.add_argument("--validation", type=int, default=24, help="batches to validate on")
     parser.add_argument("--report-every", type=float, default=180, help="seconds between validations and checkpoints")
+    parser.add_argument("--compile", action="store_true", help="as on a GPU; on a CPU it needs a C++ compiler")
     parser.add_argument("--seed", type=int, default=1)
     task = TASKS[parser.parse_args().network]
     parser.set_defaults(steps=task.steps, peak_rate=task.peak_rate, batch=task.batch)
@@ -53,6 +55,8 @@ class Run:
         self._options, self._checkpoint = options, options.work / f"{options.name or options.network}.pt"
         torch.manual_seed(options.seed)
         self._task = TASKS[options.network]()
+        if options.compile or DEVICE.type == "cuda":
+            self._task.compile()
         self._network = self._task.network
         for name, parameter in self._network.named_parameters():
             parameter.requires_grad = name.startswith(options.only)

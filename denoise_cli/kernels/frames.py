@@ -1,9 +1,9 @@
 """The loops around the FFT: windowing, power, bands and overlap-add."""
 
 from ..arrays import Array
-from .jit import kernel
+from .jit import kernel, stage
 from .linear import affine, total
-from .scalar import ONE, f32, larger
+from .scalar import ONE, Real, f32, larger
 
 # No band counts as more than 100 dB under its frame, so every ratio and logarithm is finite.
 _DYNAMIC_RANGE = f32(1e-10)
@@ -33,6 +33,12 @@ def keep_rejected(spectra: Array, gains: Array, depth: float, rejected: Array) -
             rejected[t, k] = spectra[t, k] * (f32(depth) * (ONE - gains[t, k]))
 
 
+@stage
+def _take_off(taps: Array, neighbours: Array, depth: Real, rejected: Array) -> None:
+    for k in range(len(rejected)):
+        rejected[k] -= depth * taps[k] * neighbours[k]
+
+
 @kernel
 def reject_neighbours(
     before: Array, spectra: Array, after: Array, filters: Array, depth: float, rejected: Array
@@ -43,13 +49,10 @@ def reject_neighbours(
     for t in range(count):
         earlier, later = spectra[t - 1] if t else before[0], spectra[t + 1] if t + 1 < count else after[0]
         now, taps, out = spectra[t], filters[t, bins:], rejected[t]
-        for k in range(tapped):
-            added = taps[k] * earlier[k] + taps[tapped + k] * later[k]
-            if k:
-                added += taps[2 * tapped + k] * now[k - 1]
-            if k + 1 < tapped:
-                added += taps[3 * tapped + k] * now[k + 1]
-            out[k] -= f32(depth) * added
+        _take_off(taps, earlier, f32(depth), out[:tapped])
+        _take_off(taps[tapped:], later, f32(depth), out[:tapped])
+        _take_off(taps[2 * tapped + 1 :], now, f32(depth), out[1:tapped])
+        _take_off(taps[3 * tapped :], now[1:], f32(depth), out[: tapped - 1])
 
 
 @kernel

@@ -11,11 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from ..arrays import Array, aligned, staggered, zeros
+from .frames import NEIGHBOURS
 from .jit import kernel, stage
 from .linear import affine, copy
-from .scalar import ZERO, larger, sigmoid, tanh
+from .scalar import ONE, ZERO, exp, f32, larger, power, sigmoid, tanh
 
 LOOKAHEAD = 2
+OUTPUTS = 1 + NEIGHBOURS  # for each band: the logit of a gain, and a tap on each neighbour
+TAP = 0.25  # scales the taps
 # Frames that go through a layer together, so that its weights are fetched once for them all.
 _BATCH = 16
 
@@ -55,7 +58,7 @@ class Memory(NamedTuple):
     group_cell: Array
     recent: Array  # groups × (3 · width): the last three frames, oldest first
     hidden: Array
-    logits: Array
+    outputs: Array  # groups × (OUTPUTS · the group's bands)
 
 
 def weights(arrays: Mapping[str, Array]) -> Weights:
@@ -84,7 +87,7 @@ def memory(w: Weights) -> Memory:
         group_cell=zeros(groups, width),
         recent=zeros(groups, (LOOKAHEAD + 1) * width),
         hidden=zeros(groups, len(w.out)),
-        logits=zeros(groups, w.out.shape[1]),
+        outputs=zeros(groups, w.out.shape[1]),
     )
 
 
@@ -126,7 +129,7 @@ def _survey(w: Weights, m: Memory, count: int) -> None:
 
 
 @stage
-def _decide(w: Weights, m: Memory, t: int, gains: Array) -> None:
+def _decide(w: Weights, m: Memory, t: int, outputs: Array) -> None:
     groups, width = m.group_cell.shape
     for g in range(groups):
         copy(m.encoded[t, g], m.group_in[g])
@@ -141,20 +144,38 @@ def _decide(w: Weights, m: Memory, t: int, gains: Array) -> None:
             newest[i] = m.encoded[t, g, i] + remembered[i]
     affine(m.recent, w.decode, w.decode_bias, m.hidden)
     _rectify(m.hidden)
-    affine(m.hidden, w.out, w.out_bias, m.logits)
-    bands = len(gains) // groups
-    for g in range(groups):
-        copy(m.logits[g, :bands], gains[g * bands :])
-    for k in range(len(gains)):
-        gains[k] = sigmoid(gains[k])
+    affine(m.hidden, w.out, w.out_bias, m.outputs)
+    bands = outputs.shape[1] // groups
+    for n in range(OUTPUTS):
+        for g in range(groups):
+            copy(m.outputs[g, n * bands : (n + 1) * bands], outputs[n, g * bands :])
 
 
 @kernel
-def infer(w: Weights, m: Memory, features: Array, gains: Array) -> None:
-    """For each frame's features, the gains of the frame LOOKAHEAD before it."""
-    for first in range(0, len(gains), _BATCH):
+def infer(w: Weights, m: Memory, features: Array, outputs: Array) -> None:
+    """For each frame's features, OUTPUTS × bands for the frame LOOKAHEAD before it."""
+    for first in range(0, len(outputs), _BATCH):
         batch = features[first : first + _BATCH]
         _encode(w, m, batch)
         _survey(w, m, len(batch))
         for t in range(len(batch)):
-            _decide(w, m, t, gains[first + t])
+            _decide(w, m, t, outputs[first + t])
+
+
+@kernel
+def make_filters(outputs: Array, band_of_bin: Array, strength: float, filters: Array) -> None:
+    """gain · (X + a tap on each neighbour), as frames × OUTPUTS × bins. It overwrites `outputs`."""
+    for t in range(len(filters)):
+        gains = outputs[t, 0]
+        for b in range(len(gains)):
+            gains[b] = power(ONE + exp(-gains[b]), -f32(strength))
+        for n in range(1, OUTPUTS):
+            taps = outputs[t, n]
+            for b in range(len(gains)):
+                taps[b] *= f32(TAP) * gains[b]
+        for n in range(OUTPUTS):
+            bands, bins = outputs[t, n], filters[t, n]
+            for k in range(len(bins)):
+                bins[k] = bands[band_of_bin[k]]
+        for k in range(1, len(band_of_bin), 2):  # in a hop, a steady tone in an odd bin turns half way round
+            filters[t, 1, k], filters[t, 2, k] = -filters[t, 1, k], -filters[t, 2, k]

@@ -28,7 +28,7 @@ def ratio_gains(
         separate(separation, band_power[t], settings)
         _ratio_gain(speech, noise, smoothed_noise, settings, gains[t])
         if len(learner.steps):
-            learn(learner, separation, separation.frame.observed[0], speech, ZERO, settings)
+            learn(learner, separation, separation.frame.observed[0], speech, ONE, ZERO, settings)
 
 
 @kernel

@@ -21,6 +21,7 @@ from .tracker import Tracker, track
 from .usual import UsualGain, final_gain
 
 _DECIBELS = f32(20 / np.log(10))
+LEAST_WEIGHT = f32(1e-6)  # keeps a quiet example clear of denormal numbers
 
 
 class LocalSparsity(NamedTuple):
@@ -51,6 +52,15 @@ def _anchor(state: State, band_power: Array, settings: Any) -> None:
     floor, background = state.floor.noise, state.separation.frame.background[0]
     for k in range(len(floor)):
         background[k] = settings.anchor * (np.sqrt(floor[k]) if state.separation.magnitudes else floor[k])
+
+
+@stage
+def _trust(state: State, band_power: Array, settings: Any) -> None:
+    """An adaptive atom is cheap to use while the frame is not far louder than the noise that it has heard."""
+    heard, costs = state.learner.heard, state.separation.sparsity[0, state.separation.speech_atoms :]
+    level = settings.trust_level * np.sqrt(total(band_power))
+    for r in range(len(heard)):
+        costs[r] = settings.noise_sparsity * (ONE - settings.trust * heard[r] / (heard[r] + level + TINY))
 
 
 @stage
@@ -140,13 +150,16 @@ def _adapt(state: State, speech_activation: Real, noise_activation: Real, settin
         example, background = state.rejected, separation.frame.background[0]
         for k in range(min(int(settings.voice_bands), len(example))):
             example[k] = smaller(example[k], separation.noise[0, k])
-        learn(state.learner, separation, example, background, speech_activation / gate, settings)
+        noise, speech = total(separation.noise[0]), total(separation.speech[0])
+        weight = larger(power(noise / (noise + speech), settings.purity), LEAST_WEIGHT)
+        learn(state.learner, separation, example, background, weight, speech_activation / gate, settings)
 
 
 @stage
 def advance(state: State, band_power: Array, settings: Any, wiener: Array) -> None:
     """Separate one frame, fill in its Wiener gain, and learn from it."""
     _anchor(state, band_power, settings)
+    _trust(state, band_power, settings)
     separate(state.separation, band_power, settings)
     _local_sparsity(state.local, state.separation, settings)
     speech_activation, noise_activation = _mean_activations(state.separation)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from .jit import stage
-from .linear import affine, copy, total
+from .linear import affine, total
 from .nmf import Factors, fit_activations, gather, move_atoms
 from .scalar import ONE, TINY, TWO, ZERO, Real, f32, power
 
@@ -33,7 +33,7 @@ class Learner(NamedTuple):
     stack: Factors  # D̃, its activations A, and the noise atoms
     steps: Array  # how far each adaptive atom moves; 0 where equation 13 leaves it alone
     origins: Array  # the adaptive atoms as they began
-    learnt: Array  # for each of them, from 0 to 1: how much it owes to recent examples
+    heard: Array  # the activation that each of them has had in recent examples
     stacked: Array  # one integer: examples so far
 
 
@@ -66,16 +66,17 @@ def separate(state: Separation, band_power: Array, settings: Any) -> None:
 
 @stage
 def _choose_atoms(state: Learner, least_activation: Real, settings: Any) -> None:
-    """Equation 13: an atom learns if its mean activation in the stack is over `least_activation`."""
-    activations, all_use = state.stack.activations, TINY
+    """Equation 13: an atom learns if its mean activation in the stack is over `least_activation`.
+
+    With `inertia`, it moves less if the stack holds little beside what it has heard before.
+    """
+    activations = state.stack.activations
     frames = min(state.stacked[0], len(activations))
     for r in range(len(state.steps)):
-        state.steps[r] = total(activations[:frames, r])
-        all_use += state.steps[r]
-    for r in range(len(state.steps)):
-        use = state.steps[r]
-        state.steps[r] = settings.learn_rate if use > least_activation * f32(frames) else ZERO
-        state.learnt[r] += state.steps[r] * use / all_use * (ONE - state.learnt[r])
+        use, before = total(activations[:frames, r]) / f32(frames), (ONE - settings.forgetting) * state.heard[r]
+        step = settings.learn_rate * power(use / (use + before + TINY), settings.inertia)
+        state.steps[r] = step if use > least_activation else ZERO
+        state.heard[r] = before + state.steps[r] * use
 
 
 @stage
@@ -83,7 +84,7 @@ def _pull_back(state: Learner, separation: Separation, settings: Any) -> None:
     """Move each adaptive atom a little toward its origin, and hand it to the separation.
 
     Atoms that learn from the same examples drift together. Without this they end as copies of one
-    spectrum, and nothing is left to meet the next noise. An atom that has learnt is cheaper to use.
+    spectrum, and nothing is left to meet the next noise.
     """
     stack, frame, first = state.stack, separation.frame, separation.speech_atoms
     for r in range(len(state.steps)):
@@ -92,26 +93,28 @@ def _pull_back(state: Learner, separation: Separation, settings: Any) -> None:
             atom[k] += settings.forgetting * (origin[k] - atom[k])
         for k in range(len(atom)):
             frame.atoms[first + r, k] = frame.columns[k, first + r] = stack.columns[k, r] = atom[k]
-        state.learnt[r] *= ONE - settings.forgetting
-        separation.sparsity[0, first + r] = settings.noise_sparsity * (ONE - settings.trust * state.learnt[r])
 
 
 @stage
 def learn(
-    state: Learner, separation: Separation, example: Array, background: Array, least_activation: Real, settings: Any
+    state: Learner, separation: Separation, example: Array, background: Array, weight: Real, least: Real, settings: Any
 ) -> None:
     """Stack an example of the noise, d̃. After every few, update the adaptive atoms by equation 14.
 
-    `background` is the part of the example that the noise atoms need not explain.
+    `background` is the part of the example that the noise atoms need not explain. `weight` is how much
+    the example counts, and `least` is the activation that an atom needs to learn.
     """
-    stack = state.stack
+    stack, activations = state.stack, separation.frame.activations[0, separation.speech_atoms :]
     row = state.stacked[0] % len(stack.observed)
-    copy(example, stack.observed[row])
-    copy(background, stack.background[row])
-    copy(separation.frame.activations[0, separation.speech_atoms :], stack.activations[row])
+    for k in range(len(example)):
+        stack.observed[row, k], stack.background[row, k] = weight * example[k], weight * background[k]
+    for r in range(len(state.steps) if settings.learn_refits else len(activations)):
+        stack.activations[row, r] = weight * activations[r]
     state.stacked[0] += 1
     if state.stacked[0] % int(settings.learn_every) == 0:
-        _choose_atoms(state, least_activation, settings)
+        if settings.learn_refits:  # or the adaptive atoms would learn only what the fixed ones left over
+            fit_activations(stack, stack.zero_row, int(settings.learn_refits))
+        _choose_atoms(state, weight * least, settings)
         for _ in range(int(settings.learn_iterations)):
             gather(stack)
             move_atoms(stack, state.steps)

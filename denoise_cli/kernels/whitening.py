@@ -67,24 +67,44 @@ def _envelope(speech: Array, rate: Real, envelope: Array) -> None:
         above += rate * (speech[k] - above)
 
 
+@stage
+def _group_power(whitened: Array, prior_power: Array, settings: Any, shared: Array, log_factor: Array) -> None:
+    """What the tasks have in common: the power Σ v ψ² of the atoms' variances, and a factor on the final SNR.
+
+    The atoms leave out a weak harmonic, and may be drawn to one frame's chance peak. So the factor rises
+    with a bin's mean power over the tasks, which is the variance that they share in that bin.
+    """
+    for k in range(len(shared)):
+        shared[k], log_factor[k] = HALF * (prior_power[2 * k] + prior_power[2 * k + 1]), ZERO
+    for task in range(len(whitened)):
+        for k in range(len(shared)):
+            log_factor[k] += _bin_power(whitened[task], k)
+    for k in range(len(shared)):
+        heard = log(ONE + log_factor[k] / f32(len(whitened)))
+        log_factor[k] = settings.refine_group * heard - settings.refine_shared * log(ONE + shared[k])
+
+
 @kernel
 def wiener_gains(
     usual: UsualGain, work: Array, whitened: Array, estimates: Array, prior_powers: Array, settings: Any, gains: Array
 ) -> None:
     """The RVM's findings as the prior SNR ξ of a Wiener gain. The first row of `work` lasts from call to call."""
-    kept, speech, envelope = work[0], work[1], work[2]
+    kept, speech, envelope, shared, log_factor = work[0], work[1], work[2], work[3], work[4]
     tasks = len(gains) // len(prior_powers)
     for t in range(len(gains)):
-        shared = prior_powers[t // tasks]
+        if t % tasks == 0:
+            _group_power(whitened[t : t + tasks], prior_powers[t // tasks], settings, shared, log_factor)
+        following = t + 1 if (t + 1) % tasks else t  # a group's last frame cannot look ahead
         for k in range(len(speech)):
-            coded = _bin_power(estimates[t], k) + settings.spread * HALF * (shared[2 * k] + shared[2 * k + 1])
-            speech[k] = settings.alpha * kept[k] + (ONE - settings.alpha) * coded
+            coded = _bin_power(estimates[t], k) + settings.ahead * _bin_power(estimates[following], k)
+            speech[k] = settings.alpha * kept[k] + (ONE - settings.alpha) * (coded + settings.spread * shared[k])
         _envelope(speech, settings.envelope_rate, envelope)
         for k in range(len(speech)):
             heard = _bin_power(whitened[t], k)
-            expected = speech[k] + settings.envelope * envelope[k] + settings.posterior * heard + settings.prior_floor
+            expected = speech[k] + settings.envelope * envelope[k] + settings.prior_floor
+            expected += settings.posterior * heard + settings.posterior_ahead * _bin_power(whitened[following], k)
             prior_snr = expected / settings.oversubtraction
             wiener = prior_snr / (ONE + prior_snr)
             kept[k], usual.wiener[k] = wiener * wiener * heard, wiener
-            usual.log_snr[k] = settings.refine_prior * log(prior_snr)
+            usual.log_snr[k] = settings.refine_prior * log(prior_snr) + log_factor[k]
         final_gain(usual, settings, gains[t])

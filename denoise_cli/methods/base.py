@@ -61,6 +61,7 @@ class Method(ABC):
     threaded: ClassVar[bool] = False  # it spreads the work of one channel over threads
     lookahead: int = 0  # its latency: the most frames that may follow a frame before its filter is ready
     tapped: int = 0  # how many of the lowest bins are filtered with their neighbours, not just scaled
+    filter_type: ClassVar[type] = np.float32
     max_reduction: float  # dB, unless the user says otherwise
     framing = Framing()
 
@@ -101,7 +102,7 @@ class Method(ABC):
     def unchanged(self, count: int) -> Array:
         """Filters that leave their frames as they are."""
         bins = self.framing.bins(self.rate)
-        filters = np.zeros((count, bins + NEIGHBOURS * self.tapped), np.complex64 if self.tapped else np.float32)
+        filters: Array = np.zeros((count, bins + NEIGHBOURS * self.tapped), self.filter_type)
         filters[:, :bins] = 1
         return filters
 

@@ -1,4 +1,4 @@
-"""Methods that scale each bin up to some frequency, and leave the rest to the treble stage."""
+"""Methods that filter the bins up to some frequency, and leave the rest to the treble stage."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -11,7 +11,8 @@ from ..spectral.stft import Frames, audible
 from .base import Estimator, Method, Setup
 from .treble import Treble
 
-# One channel's running state: it takes the next frames, and returns the amplitude gains that are ready.
+# One channel's running state: it takes the next frames, and returns the amplitude gains that are ready,
+# followed by any taps.
 GainRule = Callable[[Frames], Array]
 
 
@@ -42,10 +43,11 @@ class _Scaling:
         power = self._unanswered.take(len(gains))
         if not self._treble:
             return gains
+        gains, taps = gains[:, : self._bins], gains[:, self._bins :]
         if (heard := audible(power)).all():
-            return np.hstack((gains, self._treble.gains(power, gains)))
+            return np.hstack((gains, self._treble.gains(power, gains), taps))
         filters = self._unchanged(len(gains)).astype(gains.dtype)
-        filters[heard] = np.hstack((gains[heard], self._treble.gains(power[heard], gains[heard])))
+        filters[heard] = np.hstack((gains[heard], self._treble.gains(power[heard], gains[heard]), taps[heard]))
         return filters
 
     def flush(self) -> Array:

@@ -2,8 +2,8 @@
 
 A few consecutive frames are coded together, sharing one variance for each atom; what the sparse
 code cannot explain is noise. The tuned form keeps every measurement, whitens the noise, aligns
-the frames' phases, and makes the code the speech estimate of a Wiener gain. It keeps noise that is
-itself sparse, such as tones that come and go.
+the frames' phases, and makes the group's code and power the speech estimate of a Wiener gain. It keeps
+noise that is itself sparse, such as tones that come and go.
 
 A frame's spectrum is an orthonormal transform of its samples, so the coding is done there, and
 needs no resampling to the dictionary's rate.
@@ -26,11 +26,11 @@ from ..spectral.stft import Frames, Framing
 from .base import Setup
 from .floor import TRACKER, floored, seed_floor
 from .gains import GainMethod, GainRule
-from .refinement import REFINEMENT
+from .refinement import REFINEMENT, contour
 from .settings import Setting, retuned
 
 SETTINGS = {
-    "gain_exponent": Setting(1.52, 0.1, 4.0, "Power of the gain: more removes more noise, and more speech"),
+    "gain_exponent": Setting(1.33, 0.1, 4.0, "Power of the gain: more removes more noise, and more speech"),
     "bias": Setting(2.49, 0.05, 20.0, "Scales the noise estimate", paper=1),
     "steps": Setting(36, 1, 1000, "Most steps for a group, twice that at 8 kHz; more are slower", paper=100),
     "tasks": Setting(3, 1, 8, "M_t: frames that are coded together; each adds a hop of latency"),
@@ -42,13 +42,17 @@ SETTINGS = {
     "prior_rate": Setting(500, 0.001, 10000.0, "b of that prior", paper=1),
     "tolerance": Setting(0.0424, 1e-4, 100.0, "Least gain that is worth another step", paper=0.01),
     "largest_snr": Setting(88.8, 10.0, 10000.0, "Power ratio at which the whitened signal is limited", paper=1000),
-    "spread": Setting(1.39, 0.0, 10.0, "Weight of the shared variances in the speech power"),
-    "posterior": Setting(0.113, 0.0, 1.0, "Weight of the bin's own power in the prior SNR"),
-    "envelope": Setting(0.0691, 0.0, 1.0, "Weight of the neighbouring bins in the prior SNR"),
-    "envelope_rate": Setting(0.064, 0.01, 1.0, "How fast that weight falls, per bin"),
-    "alpha": Setting(0.6, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
-    "prior_floor": Setting(0.163, 1e-6, 1.0, "Least prior SNR"),
-    "oversubtraction": Setting(1.33, 0.05, 20.0, "Scales the noise in the Wiener gain"),
+    "spread": Setting(0.914, 0.0, 10.0, "Weight of the shared variances in the speech power"),
+    "ahead": Setting(0.897, 0.0, 10.0, "Weight there of the next frame's code, within a group"),
+    "posterior": Setting(0.0152, 0.0, 1.0, "Weight of the bin's own power in the prior SNR"),
+    "posterior_ahead": Setting(0.0617, 0.0, 1.0, "And of its power in the group's next frame"),
+    "envelope": Setting(0.0808, 0.0, 1.0, "Weight of the neighbouring bins in the prior SNR"),
+    "envelope_rate": Setting(0.0545, 0.01, 1.0, "How fast that weight falls, per bin"),
+    "alpha": Setting(0.626, 0.0, 0.999, "Weight of the last frame in the prior SNR"),
+    "prior_floor": Setting(0.106, 1e-6, 1.0, "Least prior SNR"),
+    "oversubtraction": Setting(1.19, 0.05, 20.0, "Scales the noise in the Wiener gain"),
+    "refine_group": Setting(1.15, 0.0, 4.0, "Power of 1 + the group's mean SNR in the final SNR", paper=0),
+    "refine_shared": Setting(0.623, 0.0, 4.0, "Power of 1 + the shared variances' SNR, which divides", paper=0),
 } | retuned(
     TRACKER | REFINEMENT,
     seed_quantile=0.2,
@@ -59,11 +63,21 @@ SETTINGS = {
     tracker_slope=1.04,
     tracker_patience=0.784,
     tracker_rise=0.005,
-    refine_scale=5.45,
-    refine_prior=0.953,
-    refine_usual=1.44,
-    refine_overall=0.762,
-    usual_rate=0.005,
+    refine_scale=1.01,
+    refine_prior=0.742,
+    refine_usual=1.48,
+    refine_overall=0.924,
+    usual_rate=0.00951,
+    contour_0=-5,
+    contour_60=0.5,  # a fit takes this lower, but a deep voice starts here
+    contour_150=0.69,
+    contour_350=0.42,
+    contour_550=0.28,
+    contour_900=-0.13,
+    contour_1300=0.09,
+    contour_2500=0.67,
+    contour_3500=0.43,
+    contour_8000=0,
 )
 
 
@@ -140,7 +154,8 @@ class _Recovery:
         bins, count = opening.power.shape[1], len(model.atoms)
         self._machine = rvm.machine(self._tasks, count, int(self._settings.steps))
         self._floor = tracker(seed_floor(floored(opening.power), self._settings))
-        self._usual, self._work, self._agreement = usual_gain(bins), zeros(3, bins), zeros(2, bins + 2)
+        self._usual = usual_gain(contour(self._settings, np.arange(bins) * 1000 / method.framing.fft_ms))
+        self._work, self._agreement = zeros(5, bins), zeros(2, bins + 2)
         self._waiting = zeros(0, 2 * bins)
 
     def __call__(self, frames: Frames) -> Array:

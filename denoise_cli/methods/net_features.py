@@ -8,11 +8,18 @@ from ..kernels.online_nmf import State
 from .floor import seed_floor
 from .nmf_online import NmfOnline
 from .settings import Record
+from .spectral_nmf import SpectralNmf
 
 _PEAK_QUANTILE = 0.97
 
 
-def feature_state(separator: NmfOnline, opening: Array, sample: Array | None) -> tuple[State, Context, Record]:
+class Separator(NmfOnline):
+    """The network was trained behind the plain dictionaries."""
+
+    shipped_as = SpectralNmf.shipped_as
+
+
+def feature_state(separator: Separator, opening: Array, sample: Array | None) -> tuple[State, Context, Record]:
     """What `describe_frames` needs for one channel, from the power of its opening and of a noise sample."""
     grid, settings = separator.grid, separator.settings
     opening = grid.band_power(opening)

@@ -44,7 +44,7 @@ class NmfSparse(SpectralNmf):
 
     def _kernel(self, opening: Array, sample: Array | None, smoothed_noise: Array) -> BandKernel:
         # One kernel serves nmf-semi too, so its record has the learning settings even where nothing learns.
-        unused = dict.fromkeys([*_LEARNING, "forgetting", "trust"], 0.0)
+        unused = dict.fromkeys([*_LEARNING, "forgetting", "inertia", "learn_refits"], 0.0)
         settings = record(unused | {name: self.settings[name] for name in self.table})
         atoms = self.atoms(opening.shape[1], sample, int(settings.adaptive_atoms))
         if settings.adaptive_atoms and not atoms.taught:
@@ -102,5 +102,6 @@ class NmfSemi(NmfSparse):
         learn_frames=64,
         learn_every=8,
         learn_rate=0.161,
+        learn_iterations=1,
     )
     max_reduction = 17.0

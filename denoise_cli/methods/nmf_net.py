@@ -1,7 +1,8 @@
 """The online NMF separation, with a small recurrent network in place of the rule for the gain.
 
 A rule cannot tell a keyboard from a consonant; the network can. It sees the spectrum against the
-separation's estimates, so a noise sample or a dictionary teaches it without retraining. It keeps any
+separation's estimates, so a noise sample or a dictionary teaches it without retraining. It filters each
+bin with its neighbours, which lets it part sounds that one frame blurs together. It keeps any
 one clear voice, wanted or not, and does not remove reverberation. A high, even note that is already
 sounding when the recording starts may be taken for a machine.
 """
@@ -14,11 +15,11 @@ from ..arrays import Array
 from ..dictionary.weights import shipped_weights
 from ..kernels import network
 from ..kernels.features import FEATURES, describe_frames
+from ..spectral.grid import FULL_RATE
 from ..spectral.stft import Frames
 from .base import Setup
 from .gains import GainMethod, GainRule
-from .net_features import feature_state
-from .nmf_online import NmfOnline
+from .net_features import Separator, feature_state
 from .settings import STRENGTH
 
 
@@ -29,7 +30,7 @@ def _weights() -> network.Weights:
 
 class NmfNet(GainMethod):
     table = STRENGTH
-    kinds = NmfOnline.kinds
+    kinds = Separator.kinds
     teachable = True
     lookahead = network.LOOKAHEAD
     max_reduction = 40.0
@@ -37,8 +38,8 @@ class NmfNet(GainMethod):
     def prepare(self, rate: int) -> None:
         # The weights carry the settings that they were trained behind.
         separation = shipped_weights("nmf-net").provenance["separation"]
-        self._separator = NmfOnline(rate, "tuned", separation, self.dictionaries)
-        self.top_hz = self._separator.top_hz
+        self._separator = Separator(rate, "tuned", separation, self.dictionaries)
+        self.tapped = self.framing.bins(min(rate, FULL_RATE))
 
     def begin(self, setup: Setup) -> GainRule:
         state, grid = feature_state(self._separator, setup.opening.power, setup.sample_power), self._separator.grid
@@ -48,11 +49,13 @@ class NmfNet(GainMethod):
         def estimate(frames: Frames) -> Array:
             nonlocal early
             count, bins = frames.power.shape
-            gains = np.empty((count, grid.bands), np.float32)
             features = np.zeros((count, grid.bands * FEATURES), np.float32)  # zero above the channel's bandwidth
             describe_frames(*state, grid.band_power(frames.power), features)
-            network.infer(_weights(), memory, features, gains)
-            gains, early = gains[early:], max(early - count, 0)
-            return grid.spread(gains if strength == 1 else gains**strength, bins)
+            outputs = np.empty((count, network.OUTPUTS, grid.bands), np.float32)
+            network.infer(_weights(), memory, features, outputs)
+            outputs, early = outputs[early:], max(early - count, 0)
+            filters = np.empty((len(outputs), network.OUTPUTS, bins), np.float32)
+            network.make_filters(outputs, grid.band_of_bin[:bins], strength, filters)
+            return filters.reshape(-1, network.OUTPUTS * bins)
 
         return estimate

@@ -31,6 +31,7 @@ class Atoms(NamedTuple):
 class SpectralNmf(GainMethod):
     kinds: ClassVar[tuple[str, ...]] = ("nmf", "exemplar")
     teachable = True
+    shipped_as: ClassVar[str] = "{role}.nmf"  # the tuned preset's dictionaries
 
     def prepare(self, rate: int) -> None:
         preset, dictionaries = self.preset, self.dictionaries
@@ -52,7 +53,7 @@ class SpectralNmf(GainMethod):
         return strong
 
     def default_dictionary(self, role: str) -> Dictionary:
-        return shipped(f"{role}.nmf" if self.preset == "tuned" else f"{role}-{self.preset}.nmf")
+        return shipped(self.shipped_as.format(role=role) if self.preset == "tuned" else f"{role}-{self.preset}.nmf")
 
     def atoms(self, bands: int, sample: Array | None, adaptive: int) -> Atoms:
         """Unit-norm atoms in a channel's bands. What the user taught is never unlearned: copies adapt."""

@@ -53,6 +53,7 @@ class Studio(Method):
     lookahead = PIECE + 2 * MARGIN + _PAUSE
     pause = _PAUSE
     opening = 1
+    filter_type = np.complex64
     max_reduction = 60.0
 
     def prepare(self, rate: int) -> None:

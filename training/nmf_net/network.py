@@ -8,10 +8,12 @@ from torch.nn import functional as F
 
 from denoise_cli.arrays import Array
 from denoise_cli.kernels.features import FEATURES
-from denoise_cli.kernels.network import LOOKAHEAD
+from denoise_cli.kernels.network import LOOKAHEAD, OUTPUTS, TAP
+
+from ..spectra import NEIGHBOURS
 
 BANDS, GROUPS = 128, 16
-WIDTH, WHOLE_WIDTH, SUMMARY, HIDDEN = 48, 128, 16, 32
+WIDTH, WHOLE_WIDTH, SUMMARY, HIDDEN = 48, 128, 16, 48
 Memory = list[tuple[Tensor, Tensor]]  # each LSTM's output and cell
 
 
@@ -23,6 +25,21 @@ def _convolved(image: Tensor, layer: nn.Linear, size: tuple[int, int], stride: i
     kernel = layer.weight.unflatten(1, (*size, -1)).permute(0, 3, 1, 2)
     planes = F.conv2d(image[None].permute(0, 3, 1, 2), kernel, layer.bias, (1, stride), (0, padding))
     return planes.permute(0, 2, 3, 1)[0].contiguous()
+
+
+def around(spectra: Tensor) -> list[Tensor]:
+    """Each bin and its four neighbours, as views. The real and imaginary parts come first, which is faster."""
+    padded = F.pad(spectra.movedim(3, 0), (1, 1, 1, 1))
+    frames, bins = spectra.shape[1:3]
+    return [padded[..., 1 - t : 1 - t + frames, 1 - k : 1 - k + bins] for t, k in ((0, 0), *NEIGHBOURS)]
+
+
+def filtered(outputs: Tensor, own: Tensor, before: Tensor, after: Tensor, below: Tensor, above: Tensor) -> Tensor:
+    """gain · (X + a real tap on each of X's neighbours), from the network's outputs for each bin."""
+    gain, *taps = outputs.float().unbind(0)
+    turn = 1 - 2 * (torch.arange(own.shape[-1], device=own.device) % 2)  # of a steady tone's phase, in one hop
+    added = turn * (taps[0] * before + taps[1] * after) + taps[2] * below + taps[3] * above
+    return gain.sigmoid() * (own + TAP * added)
 
 
 class Network(nn.Module):
@@ -37,10 +54,10 @@ class Network(nn.Module):
         self.scatter = nn.Linear(WHOLE_WIDTH, GROUPS * SUMMARY)
         self.group = nn.LSTM(WIDTH + SUMMARY, WIDTH)
         self.decode = nn.Linear((LOOKAHEAD + 1) * WIDTH, HIDDEN)
-        self.final = nn.Linear(HIDDEN, bands)
+        self.final = nn.Linear(HIDDEN, OUTPUTS * bands)
 
     def forward(self, features: Tensor, memory: Memory | None = None) -> tuple[Tensor, Memory]:
-        """Frames × lanes × bands × FEATURES to the logit of the gain, for all but the last LOOKAHEAD frames."""
+        """Frames × lanes × bands × FEATURES to OUTPUTS × lanes × frames × bands, less the last LOOKAHEAD frames."""
         frames, lanes = features.shape[:2]
         whole_memory, group_memory = memory or (None, None)
         halves = features.reshape(frames * lanes, 2 * GROUPS, -1)
@@ -50,7 +67,8 @@ class Network(nn.Module):
         x, context = x.view(frames, -1, WIDTH), self.scatter(summary).view(frames, -1, SUMMARY)
         remembered, group_memory = self.group(torch.cat((x, context), 2), group_memory)
         hidden = _convolved(x + remembered, self.decode, (LOOKAHEAD + 1, 1)).relu()
-        return self.final(hidden).view(-1, lanes, BANDS), [whole_memory, group_memory]
+        outputs = self.final(hidden).view(frames - LOOKAHEAD, lanes, GROUPS, OUTPUTS, -1)
+        return outputs.permute(3, 1, 0, 2, 4).flatten(3), [whole_memory, group_memory]
 
     def _layers(self) -> dict[str, tuple[Sequence[Tensor], Sequence[Tensor]]]:
         """By the kernel's name for each layer: its matrices, which lie side by side, and its biases, which add up."""

@@ -1,7 +1,9 @@
 """Training nmf-net, on features from the product's own kernels."""
 
+import itertools
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +16,21 @@ from denoise_cli.dictionary.file import Dictionary
 from denoise_cli.dictionary.nmf import SPARSITY, learn_atoms
 from denoise_cli.dictionary.weights import shipped_weights
 from denoise_cli.kernels.features import FEATURES, describe_frames
-from denoise_cli.methods.net_features import feature_state
+from denoise_cli.kernels.network import LOOKAHEAD
+from denoise_cli.methods.net_features import Separator, feature_state
 from denoise_cli.methods.nmf_net import NmfNet
-from denoise_cli.methods.nmf_online import NmfOnline
 from denoise_cli.spectral.grid import FULL_RATE, GRIDS
 
 from ..corpus import Corpus, Recording
 from ..draws import chance, log_uniform, whole
-from ..loss import Comparison, Emphasis, Loss, Measures, compared, spectral_error
+from ..loss import Emphasis, Loss, Measures
 from ..mixing import BIN_HZ, Mixer, Scenes
+from ..plain import PlainMixer
+from ..spectra import View, power_of
 from ..task import Task
-from .network import Memory, Network
+from .network import Memory, Network, around, filtered
 
 _GRID = GRIDS["tuned"]
-_MEMBERSHIP = np.eye(_GRID.bands, dtype=np.float32)[_GRID.band_of_bin]
 _STEP_FRAMES = 256  # a scene is two steps long
 _OPENING_FRAMES = 58
 _LEAST_GAIN = 10 ** (-NmfNet.max_reduction / 20)
@@ -35,7 +38,8 @@ _LEAST_GAIN = 10 ** (-NmfNet.max_reduction / 20)
 
 class Batch(NamedTuple):
     features: Tensor  # frames × lanes × bands × FEATURES
-    noisy: Comparison  # with the wanted speech, in bands
+    noisy: Tensor  # the spectra of the frames that the network answers
+    wanted: Tensor
     remembers: Tensor  # which lanes keep their memory from the batch before
 
 
@@ -45,15 +49,15 @@ def _separation() -> dict[str, float]:
 
 
 @cache
-def _separator(speaker: Recording | None) -> NmfOnline:
+def _separator(speaker: Recording | None) -> Separator:
     """With the shipped dictionaries, or with one learnt from the speaker's first 20 s."""
     if speaker is None:
-        return NmfOnline(settings=_separation())
+        return Separator(settings=_separation())
     opening = speaker.samples[: 20 * FULL_RATE, None].float().cpu().numpy()
     frames = next(active_frames([opening], FULL_RATE, 1, spectral_frames(_GRID, FULL_RATE), "speech"))
     atoms = learn_atoms(frames, 48, 40, SPARSITY["tuned"], np.random.default_rng(0)).atoms
     dictionary = Dictionary("nmf", "speech", "tuned", FULL_RATE, atoms)
-    return NmfOnline(settings=_separation(), dictionaries=[dictionary])
+    return Separator(settings=_separation(), dictionaries=[dictionary])
 
 
 def _features(power: Array, sample: Array | None, speaker: Recording | None) -> Tensor:
@@ -70,7 +74,7 @@ def _features(power: Array, sample: Array | None, speaker: Recording | None) -> 
 
 def _steps(scenes: Scenes) -> Iterator[Batch]:
     """Two batches. A lane is one long recording or two short ones; some are taught their noise or their speaker."""
-    lanes, noisy = len(scenes.noisy), compared(scenes.noisy, scenes.wanted)
+    lanes, power = len(scenes.noisy), power_of(scenes.noisy)
     continues = chance(lanes, 0.5)[:, 0]
     halves = slice(0, _STEP_FRAMES), slice(_STEP_FRAMES, 2 * _STEP_FRAMES)
     features = torch.empty(2 * _STEP_FRAMES, lanes, _GRID.bands, FEATURES, dtype=torch.bfloat16)
@@ -81,16 +85,18 @@ def _steps(scenes: Scenes) -> Iterator[Batch]:
             if chance(1, 0.2):  # from the other half, or from the opening, as with --noise-range
                 first = span.stop % (2 * _STEP_FRAMES)
                 frames = slice(first, first + whole(40, 100 if continues[lane] else _STEP_FRAMES))
-                noise = scenes.noisy[lane, frames, :bins] - scenes.wanted[lane, frames, :bins]
-                sample = compared(noise, noise).found.cpu().numpy()
+                sample = power_of(scenes.noisy[lane, frames, :bins] - scenes.wanted[lane, frames, :bins])
             speaker = scenes.speakers[lane] if chance(1, 0.15) else None
-            features[span, lane] = _features(noisy.found[lane, span, :bins].cpu().numpy(), sample, speaker)
-    means = torch.tensor(_MEMBERSHIP / _MEMBERSHIP.sum(axis=0))
-    bands = [values @ means for values in noisy]
+            features[span, lane] = _features(power[lane, span, :bins], sample, speaker)
     for half, follows in zip(halves, (torch.zeros_like(continues), continues), strict=True):
         # Some lanes carry memory into a new scene, so that the network is at home in hours of audio.
         remembers = chance(lanes, 0.15)[:, 0] | follows
-        yield Batch(features[half], Comparison(*(values[:, half] for values in bands)), remembers)
+        answered = slice(half.start, half.stop - LOOKAHEAD)
+        yield Batch(features[half], scenes.noisy[:, answered], scenes.wanted[:, answered], remembers)
+
+
+def _limited(outputs: Tensor, own: Tensor, *neighbours: Tensor) -> Tensor:
+    return _LEAST_GAIN * own + (1 - _LEAST_GAIN) * filtered(outputs, own, *neighbours)
 
 
 class NmfNetTask(Task):
@@ -98,12 +104,22 @@ class NmfNetTask(Task):
 
     def __init__(self) -> None:
         self.network = Network()
-        self._loss = Loss(Emphasis(error=7, snr=0.09, opinion=1.5, intelligibility=8), _MEMBERSHIP)
+        self._loss = Loss(Emphasis(error=7, snr=0.1, opinion=1.5, intelligibility=10))
+        self._view = View(_GRID.framing.size(FULL_RATE))
+        self._filter = _limited
+        self._spreading = torch.eye(_GRID.bands, dtype=torch.bfloat16)[:, _GRID.band_of_bin.astype(int)]
         self._memories: dict[bool, Memory] = {}  # training's, and validation's
 
+    def compile(self) -> None:
+        self._filter = torch.compile(_limited, dynamic=False)
+        self._loss.compile(dynamic=False)
+
     def batches(self, corpus: Corpus, count: int, uses: int) -> Iterator[Batch]:
-        for scenes in Mixer(corpus, 2 * _STEP_FRAMES, floor=True).batches(count, 4, uses):
-            yield from _steps(scenes)
+        varied, plain = (
+            mixer(corpus, 2 * _STEP_FRAMES, floor=True).batches(count, 8, uses) for mixer in (Mixer, PlainMixer)
+        )
+        for source in itertools.cycle((varied, plain, plain)):
+            yield from _steps(next(source))
 
     def measure(self, batch: Batch) -> Measures:
         def kept(state: Tensor) -> Tensor:
@@ -111,12 +127,9 @@ class NmfNetTask(Task):
 
         memory = [(kept(out), kept(cell)) for out, cell in self._memories.get(self.network.training, [])]
         with torch.autocast(batch.features.device.type, torch.bfloat16):
-            logits, self._memories[self.network.training] = self.network(batch.features, memory)
-        gain = _LEAST_GAIN + (1 - _LEAST_GAIN) * logits.transpose(0, 1).contiguous().float().sigmoid()
-        noisy, wanted, cross = (values[:, : gain.shape[1]] for values in batch.noisy)
-        found = Comparison(gain.square() * noisy, wanted, gain * cross)
-        measures: Measures = self._loss(found, error=self._loss.mean(spectral_error(found, 0.3)))
-        return measures
+            outputs, self._memories[self.network.training] = self.network(batch.features, memory)
+        found = torch.view_as_real(torch.complex(*self._filter(outputs @ self._spreading, *around(batch.noisy))))
+        return self._loss.judge(self._view(found), self._view(batch.wanted))
 
-    def provenance(self) -> dict[str, Any]:
-        return {"separation": _separation()}
+    def export(self, output: Path, provenance: dict[str, Any]) -> None:
+        super().export(output, provenance | {"separation": _separation()})

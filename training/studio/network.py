@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from denoise_cli.arrays import Array
 
+from ..spectra import NEIGHBOURS, moved
 from .scan import scan
 
 BINS, LOW_BINS = 768, 256  # up to 24 kHz, and up to 8 kHz
@@ -30,11 +31,6 @@ def top_power(spectra: Tensor) -> Tensor:
     return spectra[:, :, LOW_BINS:].square().flatten(2).unflatten(2, (-1, 2 * TOP_BAND)).sum(3) / TOP_BAND
 
 
-def _moved(x: Tensor, frames: int, bins: int) -> Tensor:
-    """x[t − frames, k − bins], zero outside."""
-    return F.pad(x, (bins, -bins, frames, -frames))
-
-
 def _sizes(power: Tensor) -> list[Tensor]:
     return [(power + 1e-7).log() / 6 + 0.8, 2 * (power + 1e-12) ** 0.15 - 1]
 
@@ -45,8 +41,8 @@ def _bin_features(low: Tensor) -> Tensor:
     power = real * real + imaginary * imaginary
     scale = (power + 1e-7).rsqrt()
     real, imaginary, features = real * scale, imaginary * scale, _sizes(power)
-    for shift in (1, 0), (-1, 0), (0, 1):
-        a, b = _moved(real, *shift), _moved(imaginary, *shift)
+    for shift in NEIGHBOURS[:3]:
+        a, b = moved(real, *shift), moved(imaginary, *shift)
         features += [0.5 * (real * a + imaginary * b), 0.5 * (imaginary * a - real * b)]
     return torch.stack(features, 3)
 
@@ -62,8 +58,8 @@ def _filtered(low: Tensor, taps: Tensor) -> Tensor:
     x, y = low.unbind(3)
     gain, turn, *weights = taps.float().unbind(3)
     real, imaginary = x - 0.25 * turn * y, y + 0.25 * turn * x
-    for n, shift in enumerate(((1, 0), (-1, 0), (0, 1), (0, -1))):
-        a, b, c, d = _moved(x, *shift), _moved(y, *shift), 0.25 * weights[2 * n], 0.25 * weights[2 * n + 1]
+    for n, shift in enumerate(NEIGHBOURS):
+        a, b, c, d = moved(x, *shift), moved(y, *shift), 0.25 * weights[2 * n], 0.25 * weights[2 * n + 1]
         real, imaginary = real + c * a - d * b, imaginary + c * b + d * a
     return torch.stack((real, imaginary), 3) * gain.sigmoid()[..., None]
 

@@ -1,18 +1,17 @@
-"""Training studio. Its filter mixes neighbouring frames and bins, so it is judged after going back to samples."""
+"""Training studio, on scenes at 48 kHz."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, fft, nn
-
-from denoise_cli.spectral.stft import window
+from torch import Tensor, nn
 
 from ..acoustics import amplitude
 from ..corpus import Corpus
 from ..draws import chance, uniform
 from ..loss import Emphasis, Loss, Measures, buried_error, compared, size_error, spectral_error
 from ..mixing import Mixer, Scenes, level
+from ..spectra import View
 from ..task import Task
 from .network import BINS, LOW_BINS, Network, top_power
 
@@ -45,15 +44,6 @@ class _Judge(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.loss = Loss(Emphasis(error=12, snr=0.06, opinion=0.5, intelligibility=4))
-        self._sine = torch.tensor(window(2 * LOW_BINS))
-        self._hanns = [torch.tensor(window(length)) ** 2 * (4 / 3) ** 0.5 for length in _VIEWS]
-
-    def views(self, low: Tensor) -> list[Tensor]:
-        """The spectra in each of `_VIEWS` of the samples that these bins give, less the two half-finished ends."""
-        frames = fft.irfft(torch.view_as_complex(low.contiguous()), 2 * LOW_BINS, norm="ortho") * self._sine
-        samples = (frames[:, 1:, :LOW_BINS] + frames[:, :-1, LOW_BINS:]).flatten(1)
-        cuts = (samples.unfold(1, len(hann), len(hann) // 2) * hann for hann in self._hanns)
-        return [torch.view_as_real(fft.rfft(cut, norm="ortho")) for cut in cuts]
 
     def forward(self, found: list[Tensor], wanted: list[Tensor], gain: Tensor, batch: Batch) -> Measures:
         pairs = [compared(*pair) for pair in zip(found, wanted, strict=True)]
@@ -71,12 +61,15 @@ class StudioTask(Task):
 
     def __init__(self) -> None:
         self.network, self._judge = Network(), _Judge()
-        if torch.cuda.is_available():  # block by block, which compiles in a fraction of the whole network's time
-            torch.compiler.config.recompile_limit = 64
-            self.network.encode = torch.compile(self.network.encode, dynamic=False)
-            self.network.decode = torch.compile(self.network.decode, dynamic=False)
-            for module in *self.network.blocks, self._judge:
-                module.compile(dynamic=False)
+        self._views = [View(length) for length in _VIEWS]
+
+    def compile(self) -> None:
+        """Block by block, which takes a fraction of the whole network's time."""
+        torch.compiler.config.recompile_limit = 64
+        self.network.encode = torch.compile(self.network.encode, dynamic=False)
+        self.network.decode = torch.compile(self.network.decode, dynamic=False)
+        for module in *self.network.blocks, self._judge:
+            module.compile(dynamic=False)
 
     def batches(self, corpus: Corpus, count: int, uses: int) -> Iterator[Batch]:
         return map(_batch, Mixer(corpus, _FRAMES, dried=0.25).batches(count, 8, uses))
@@ -84,4 +77,5 @@ class StudioTask(Task):
     def measure(self, batch: Batch) -> Measures:
         with torch.autocast(batch.low.device.type, torch.bfloat16):
             low, gain = self.network(batch.low, batch.top, batch.dry)
-        return self._judge(self._judge.views(low), self._judge.views(batch.wanted_low), gain, batch)
+        found, wanted = ([view(spectra) for view in self._views] for spectra in (low, batch.wanted_low))
+        return self._judge(found, wanted, gain, batch)

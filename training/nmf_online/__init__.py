@@ -1,0 +1,1 @@
+"""Training the atoms and settings of nmf-online through the method itself."""

@@ -1,0 +1,39 @@
+"""Spectra of scenes: a bin's neighbours, their power, and what is heard once they are filtered."""
+
+import torch
+from torch import Tensor, fft
+from torch.nn import functional as F
+
+from denoise_cli.arrays import Array
+from denoise_cli.spectral.stft import window
+
+NEIGHBOURS = (1, 0), (-1, 0), (0, 1), (0, -1)  # as shifts for `moved`, in the order of the product's filters
+_HOP = 256
+
+
+def moved(x: Tensor, frames: int, bins: int) -> Tensor:
+    """x[t − frames, k − bins], zero outside."""
+    return F.pad(x, (bins, -bins, frames, -frames))
+
+
+def power_of(spectra: Tensor) -> Array:
+    """For the product's kernels."""
+    real, imaginary = spectra.unbind(-1)
+    return (real * real).addcmul_(imaginary, imaginary).cpu().numpy()
+
+
+class View:
+    """The spectra, in Hann frames of `length`, of the samples that a scene's spectra give.
+
+    A filter's output is not the spectrum of any sound, so it is judged after going back to samples.
+    The two half-finished ends are left out.
+    """
+
+    def __init__(self, length: int) -> None:
+        self._sine, self._hann = torch.tensor(window(2 * _HOP)), torch.tensor(window(length)) ** 2 * (4 / 3) ** 0.5
+
+    def __call__(self, spectra: Tensor) -> Tensor:
+        frames = fft.irfft(torch.view_as_complex(spectra.contiguous()), 2 * _HOP, norm="ortho") * self._sine
+        samples = (frames[:, 1:, :_HOP] + frames[:, :-1, _HOP:]).flatten(1)
+        cut = samples.unfold(1, len(self._hann), len(self._hann) // 2) * self._hann
+        return torch.view_as_real(fft.rfft(cut, norm="ortho"))

@@ -61,7 +61,7 @@ def floors(floats: float, whole: float) -> dict[str, tuple[str, float | None]]:
         "twelve blocks": ("mix", with_margins * TOKENS * weights("studio", "blocks") / whole),
         "features, tokens and heads": ("describe embed decode make_filters", with_margins * ends / whole),
         "separation and rule": ("online_gains", separation(4, 80) / floats),
-        "separation and network": ("describe_frames infer", (separation(2, 64) + network) / floats),
+        "separation and network": ("describe_frames infer spread_filters", (separation(2, 64) + network) / floats),
         "both FFTs": ("_raw_fft", None),
     }
 

@@ -59,7 +59,7 @@ def test_the_kernel_and_pytorch_agree():
     memory, filters = network.memory(weights), np.empty((51, network.OUTPUTS, 257), np.float32)
     for part in np.split(np.arange(53), [16, 17, 24]):
         network.infer(weights, memory, features[part].flatten(1).numpy(), outputs[part[0] : part[-1] + 1])
-    network.make_filters(outputs[network.LOOKAHEAD :], BAND_OF_BIN, 1.0, filters)
+    network.spread_filters(outputs[network.LOOKAHEAD :], BAND_OF_BIN, 1.0, filters)
     assert filters[:, 0].std() > 0.2
     assert filters[:, 1:].std() > 0.1
     spectra, silence, filters = spectra.numpy(), np.zeros((1, 257), np.complex64), filters.reshape(51, -1)

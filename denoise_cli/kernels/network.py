@@ -163,7 +163,7 @@ def infer(w: Weights, m: Memory, features: Array, outputs: Array) -> None:
 
 
 @kernel
-def make_filters(outputs: Array, band_of_bin: Array, strength: float, filters: Array) -> None:
+def spread_filters(outputs: Array, band_of_bin: Array, strength: float, filters: Array) -> None:
     """gain · (X + a tap on each neighbour), as frames × OUTPUTS × bins. It overwrites `outputs`."""
     for t in range(len(filters)):
         gains = outputs[t, 0]

@@ -55,7 +55,7 @@ class NmfNet(GainMethod):
             network.infer(_weights(), memory, features, outputs)
             outputs, early = outputs[early:], max(early - count, 0)
             filters = np.empty((len(outputs), network.OUTPUTS, bins), np.float32)
-            network.make_filters(outputs, grid.band_of_bin[:bins], strength, filters)
+            network.spread_filters(outputs, grid.band_of_bin[:bins], strength, filters)
             return filters.reshape(-1, network.OUTPUTS * bins)
 
         return estimate

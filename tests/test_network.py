@@ -65,7 +65,7 @@ def test_the_kernel_and_pytorch_agree():
     spectra, silence, filters = spectra.numpy(), np.zeros((1, 257), np.complex64), filters.reshape(51, -1)
     keep_rejected(spectra, filters, 1.0, rejected := np.empty_like(spectra))
     reject_neighbours(silence, spectra, silence, filters, 1.0, rejected)
-    np.testing.assert_allclose(spectra - rejected, expected, atol=5e-3)
+    np.testing.assert_allclose(spectra - rejected, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["nmf-net", "studio"])

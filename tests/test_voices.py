@@ -44,6 +44,17 @@ def test_a_guest_between_the_hosts_sentences_is_kept(kind, keywords):
     assert level(enhance(noisy, RATE, **keywords)[span]) > level(turn) - 2
 
 
+@pytest.mark.parametrize("keywords", [*KEEPERS, {"method": "nmf-net", "live": True}], ids=str)
+@pytest.mark.parametrize("hush_db", [85, 130])
+@pytest.mark.parametrize("before", [0, RATE], ids=["at the start", "in the middle"])
+def test_the_first_words_after_a_deep_hush_are_kept(before, hush_db, keywords):
+    """As after a gate, or the dither of an edited pause."""
+    words = speech(3)[RATE // 2 :][:RATE]
+    talk = np.r_[speech(2)[:before], np.zeros(2 * RATE + 5 * before), words]
+    output = enhance(talk + words.std() * 10 ** (-hush_db / 20) * hiss(len(talk)), RATE, **keywords)
+    assert level(output[-RATE : -RATE // 2]) > level(words[: RATE // 2]) - 1
+
+
 @pytest.mark.parametrize("live", [False, True])
 def test_drying_keeps_a_guests_direct_sound(live):
     noisy, span = between_sentences(turn := guest("hall"))

@@ -10,6 +10,9 @@ from .scalar import HALF, ONE, TINY, ZERO, Real, f32, larger, log, smaller
 
 FEATURES = 8
 _LEVEL_RATE, _MEAN_RATE, _OFFSET_RATE = f32(0.01), f32(0.02), f32(0.05)  # per frame
+# A sound rises at most this far over what came before: 52 dB. After a deeper hush, such as dither or a gate's, the
+# features would stay at their bounds for a second, and the network would erase the first words.
+_HIGHEST_RISE = f32(12)
 
 
 class Context(NamedTuple):
@@ -35,12 +38,14 @@ def describe(state: State, context: Context, power: Array, s: Any) -> None:
     advance(state, power, s, work[0])
     f, speech, noise = state.separation.frame, state.separation.speech[0], state.separation.noise[0]
     logs, floor, bands = work[0], work[1], len(power)
-    levels[0] += _LEVEL_RATE * (log(total(power)) - levels[0])
+    rise = log(total(power)) - levels[0]
+    lift = larger(rise - _HIGHEST_RISE, ZERO)
+    levels[0] += lift + _LEVEL_RATE * (rise - lift)
     level = levels[0]
     for k in range(bands):
         logs[k], floor[k] = log(power[k]), log(state.floor.noise[k])
     for k in range(bands):
-        means[k] += _MEAN_RATE * (logs[k] - means[k])
+        means[k] += lift + _MEAN_RATE * (logs[k] - means[k] - lift)
         out[0, k] = _bounded(f32(0.25) * (logs[k] - level) + f32(1.5))
     for k in range(bands):
         out[1, k] = _bounded(f32(0.4) * (logs[k] - means[k]))

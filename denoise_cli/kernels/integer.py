@@ -8,6 +8,7 @@ There they add up in 16 bits, in two halves. The rows' lengths are bounded so th
 half can overflow. That costs about 5 dB.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from numba import types
 from numba.core import cgutils
 
 from ..arrays import Array, aligned, zeros
+from .emitting import FLOAT, INDEX, INT32, MATRIX, address, call, folded, repeated, shuffled
 from .jit import ARM, ARM_DOT_PRODUCT, FEATURES, WIDE_REGISTERS, shared_code, stage
-from .linear import MATRIX
 from .scalar import TINY
 
 _X86 = "+avx2" in FEATURES
@@ -30,6 +31,7 @@ _VECTORS = 3
 _PANEL = _VECTORS * _LANES
 ROW_STEP, COLUMN_STEP = 9, 48  # a product covers whole multiples of these, on any processor
 _RUN = 32  # the length of a row is a multiple of this
+_ABREAST = 4  # rows that are measured together, and share their roots and divisions
 
 
 class Layer(NamedTuple):
@@ -62,139 +64,131 @@ def layer(weights: Array, bias: Array | None = None) -> Layer:
 
 
 def rows(count: int, length: int) -> Rows:
-    return Rows(zeros(count, length, kind=np.int8), zeros(count))
+    return Rows(zeros(count, length, kind=np.int8), zeros(count + _ABREAST))
 
 
-_INDEX, _INT32, _INT16, _FLOAT = ir.IntType(64), ir.IntType(32), ir.IntType(16), ir.FloatType()
-_SUMS, _FLOATS = ir.VectorType(_INT32, _LANES), ir.VectorType(_FLOAT, _LANES)
+_INT16 = ir.IntType(16)
+_SUMS, _FLOATS = ir.VectorType(INT32, _LANES), ir.VectorType(FLOAT, _LANES)
 _BYTES, _HALVES = ir.VectorType(ir.IntType(8), 4 * _LANES), ir.VectorType(_INT16, 2 * _LANES)
 _FAST = ["contract", "reassoc", "nnan", "nsz", "arcp"]
 
 
-def _address(builder: Any, array: Any, kind: Any, *position: Any) -> Any:
-    byte = builder.bitcast(array.data, cgutils.voidptr_t)
-    for at, stride in zip(position, cgutils.unpack_tuple(builder, array.strides), strict=False):
-        byte = builder.gep(byte, [builder.mul(at, stride)])
-    return builder.bitcast(byte, kind.as_pointer())
-
-
-def _call(builder: Any, name: str, returned: Any, *arguments: Any, flags: list[str] | None = None) -> Any:
-    kind = ir.FunctionType(returned, [each.type for each in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags or ())
-
-
-def _picked(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes))
-
-
-def _repeated(builder: Any, value: Any, count: int = _LANES) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
-    return _picked(builder, builder.insert_element(empty, value, _INT32(0)), [0] * count)
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b, flags=_FAST), a, b, flags=_FAST)
 
 
 def _paired(builder: Any, vector: Any) -> Any:
     """The sums of neighbouring lanes."""
-    return builder.add(*(_picked(builder, vector, list(range(first, vector.type.count, 2))) for first in range(2)))
+    return builder.add(*(shuffled(builder, vector, vector, range(first, vector.type.count, 2)) for first in range(2)))
+
+
+def _measured(builder: Any, values: Any, rows: list[Any]) -> tuple[Any, Any]:
+    """Vectors of the rows' largest squares, and of their sums of squares."""
+    peaks, energies = ([cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in rows] for _ in range(2))
+    with cgutils.for_range_slice(builder, INDEX(0), builder.extract_value(values.shape, 1), INDEX(_LANES)) as (at, _):
+        for row, peak, energy in zip(rows, peaks, energies, strict=True):
+            run = builder.load(address(builder, values, _FLOATS, row, at), align=4)
+            square = builder.fmul(run, run)
+            builder.store(_larger(builder, builder.load(peak), square), peak)
+            builder.store(builder.fadd(builder.load(energy), square), energy)
+    return (
+        folded(builder, [*map(builder.load, peaks)], partial(_larger, builder)),
+        folded(builder, [*map(builder.load, energies)], builder.fadd),
+    )
 
 
 def _emit_quantise(builder: Any, values: Any, normalised: Any, whole: Any, steps: Any) -> None:
-    floats, integers, small = (ir.VectorType(kind, _RUN) for kind in (_FLOAT, _INT32, ir.IntType(8)))
+    floats, integers, small = (ir.VectorType(kind, _RUN) for kind in (FLOAT, INT32, ir.IntType(8)))
     count, length = cgutils.unpack_tuple(builder, values.shape)
+    each = ir.VectorType(FLOAT, _ABREAST)
 
-    def larger(a: Any, b: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", a, b, flags=_FAST), a, b, flags=_FAST)
+    def constant(value: float) -> Any:
+        return each([float(value)] * _ABREAST)
 
     def root(value: Any) -> Any:
-        return _call(builder, "llvm.sqrt.f32", _FLOAT, value)
+        return call(builder, f"llvm.sqrt.v{_ABREAST}f32", each, value)
 
-    def runs() -> Any:
-        return cgutils.for_range_slice(builder, _INDEX(0), length, _INDEX(_RUN))
-
-    # Two passes over the rows, so that the slow steps of each row overlap with those of the next.
-    scales = builder.alloca(_FLOAT, count)
-    with cgutils.for_range(builder, count) as row:
-        peaks, squares = (cgutils.alloca_once_value(builder, floats(None)) for _ in range(2))
-        with runs() as (at, _):
-            run = builder.load(_address(builder, values, floats, row.index, at), align=4)
-            square = builder.fmul(run, run, flags=_FAST)
-            builder.store(larger(builder.load(peaks), square), peaks)
-            builder.store(builder.fadd(builder.load(squares), square, flags=_FAST), squares)
-        peak = _call(builder, f"llvm.vector.reduce.fmax.v{_RUN}f32", _FLOAT, builder.load(peaks), flags=_FAST)
-        energy = _call(
-            builder, f"llvm.vector.reduce.fadd.v{_RUN}f32", _FLOAT, _FLOAT(0), builder.load(squares), flags=_FAST
-        )
-        square = larger(builder.fmul(peak, _FLOAT(1 / 127**2)), _FLOAT(float(TINY)))
+    # Two passes over the rows, so that the slow steps of some rows overlap with those of the next.
+    scales = builder.alloca(FLOAT, builder.add(count, INDEX(_ABREAST)))
+    per_value = repeated(builder, builder.fdiv(FLOAT(1), builder.sitofp(length, FLOAT)), _ABREAST)
+    with cgutils.for_range_slice(builder, INDEX(0), count, INDEX(_ABREAST)) as (top, _):
+        rows = [builder.add(top, INDEX(n)) for n in range(_ABREAST)]
+        rows = [builder.select(builder.icmp_signed("<", row, count), row, top) for row in rows]
+        peak, energy = _measured(builder, values, rows)
+        square = _larger(builder, builder.fmul(peak, constant(1 / 127**2)), constant(TINY))
         if _NARROW_SUMS:
-            square = larger(square, builder.fmul(energy, _FLOAT(1 / _LONGEST_ROW**2)))
-        builder.store(builder.fdiv(_FLOAT(1), root(square)), builder.gep(scales, [row.index]))
-        mean = builder.fadd(builder.fdiv(energy, builder.sitofp(length, _FLOAT), flags=_FAST), _FLOAT(1e-5))
+            square = _larger(builder, square, builder.fmul(energy, constant(1 / _LONGEST_ROW**2)))
+        scale = builder.fdiv(constant(1), root(square))
+        builder.store(scale, builder.bitcast(builder.gep(scales, [top]), each.as_pointer()), align=4)
+        mean = builder.fadd(builder.fmul(energy, per_value), constant(1e-5))
         step = root(builder.select(normalised, builder.fdiv(square, mean), square))
-        builder.store(step, _address(builder, steps, _FLOAT, row.index))
+        builder.store(step, address(builder, steps, each, top), align=4)
     with cgutils.for_range(builder, count) as row:
-        scale = _repeated(builder, builder.load(builder.gep(scales, [row.index])), _RUN)
-        with runs() as (at, _):
-            run = builder.load(_address(builder, values, floats, row.index, at), align=4)
+        scale = repeated(builder, builder.load(builder.gep(scales, [row.index])), _RUN)
+        with cgutils.for_range_slice(builder, INDEX(0), length, INDEX(_RUN)) as (at, _):
+            run = builder.load(address(builder, values, floats, row.index, at), align=4)
             # Adding 1.5 · 2²³ rounds a float, and leaves the whole number in its lowest bits.
             run = builder.fmul(run, scale, flags=["contract"])
             run = builder.fadd(run, floats([1.5 * 2**23 + _RAISED] * _RUN), flags=["contract"])
-            target = _address(builder, whole, small, row.index, at)
+            target = address(builder, whole, small, row.index, at)
             builder.store(builder.trunc(builder.bitcast(run, integers), small), target, align=1)
 
 
 def _added(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
     """`sums` with four products of bytes added to each lane. All three are given as vectors of 32-bit lanes."""
     if _X86 and not _NARROW_SUMS:
-        return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * _LANES}", _SUMS, sums, inputs, weights)
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * _LANES}", _SUMS, sums, inputs, weights)
     inputs, weights = (builder.bitcast(each, _BYTES) for each in (inputs, weights))
     if _NARROW_SUMS:
         name = "llvm.x86.avx512.pmaddubs.w.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.ub.sw"
-        pairs = _call(builder, name, _HALVES, inputs, weights)
+        pairs = call(builder, name, _HALVES, inputs, weights)
         return builder.bitcast(builder.add(builder.bitcast(sums, _HALVES), pairs), _SUMS)
     if ARM_DOT_PRODUCT:
-        return _call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", _SUMS, sums, weights, inputs)
+        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", _SUMS, sums, weights, inputs)
     products = builder.mul(*(builder.sext(each, ir.VectorType(_INT16, 4 * _LANES)) for each in (inputs, weights)))
     pairs = _paired(builder, products)  # no factor exceeds 127, so two products fit 16 bits
     if ARM:  # LLVM would take five instructions for this one
-        return builder.add(sums, _call(builder, "llvm.aarch64.neon.saddlp.v4i32.v8i16", _SUMS, pairs))
-    return builder.add(sums, _paired(builder, builder.sext(pairs, ir.VectorType(_INT32, 2 * _LANES))))
+        return builder.add(sums, call(builder, "llvm.aarch64.neon.saddlp.v4i32.v8i16", _SUMS, pairs))
+    return builder.add(sums, _paired(builder, builder.sext(pairs, ir.VectorType(INT32, 2 * _LANES))))
 
 
 def _as_floats(builder: Any, sums: Any) -> Any:
     if _NARROW_SUMS:
         name = "llvm.x86.avx512.pmaddw.d.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.wd"
-        sums = _call(builder, name, _SUMS, builder.bitcast(sums, _HALVES), _HALVES([1] * 2 * _LANES))
+        sums = call(builder, name, _SUMS, builder.bitcast(sums, _HALVES), _HALVES([1] * 2 * _LANES))
     return builder.sitofp(sums, _FLOATS)
 
 
 def _emit_product(builder: Any, whole: Any, steps: Any, weights: Any, columns: Any, start: Any, out: Any) -> None:
     def pointers(array: Any, kind: Any, *position: Any) -> list[Any]:
-        first = _address(builder, array, kind, *position)
-        return [builder.gep(first, [_INDEX(n)]) for n in range(_VECTORS)]
+        first = address(builder, array, kind, *position)
+        return [builder.gep(first, [INDEX(n)]) for n in range(_VECTORS)]
 
     def vectors(array: Any, kind: Any, *position: Any) -> list[Any]:
         return [builder.load(at, align=4) for at in pointers(array, kind, *position)]
 
     height, width = cgutils.unpack_tuple(builder, out.shape)
-    one_start = builder.icmp_signed("==", builder.extract_value(start.shape, 0), _INDEX(1))
+    one_start = builder.icmp_signed("==", builder.extract_value(start.shape, 0), INDEX(1))
     with (
-        cgutils.for_range_slice(builder, _INDEX(0), width, _INDEX(_PANEL)) as (column, panel),
-        cgutils.for_range_slice(builder, _INDEX(0), height, _INDEX(_TILE_ROWS)) as (top, _),
+        cgutils.for_range_slice(builder, INDEX(0), width, INDEX(_PANEL)) as (column, panel),
+        cgutils.for_range_slice(builder, INDEX(0), height, INDEX(_TILE_ROWS)) as (top, _),
     ):
         tile, starts = (
-            [builder.add(top, _INDEX(r)) for r in range(_TILE_ROWS)],
-            vectors(columns, _SUMS, _INDEX(1), column),
+            [builder.add(top, INDEX(r)) for r in range(_TILE_ROWS)],
+            vectors(columns, _SUMS, INDEX(1), column),
         )
         totals = [[cgutils.alloca_once_value(builder, each) for each in starts] for _ in tile]
         with cgutils.for_range(builder, builder.extract_value(weights.shape, 1)) as four:
             given = vectors(weights, _SUMS, panel, four.index)
             for row, line in zip(tile, totals, strict=True):
-                inputs = builder.load(builder.gep(_address(builder, whole, _INT32, row), [four.index]))
+                inputs = builder.load(builder.gep(address(builder, whole, INT32, row), [four.index]))
+                inputs = repeated(builder, inputs, _LANES)
                 for weight, total in zip(given, line, strict=True):
-                    builder.store(_added(builder, builder.load(total), _repeated(builder, inputs), weight), total)
-        column_steps = vectors(columns, _FLOATS, _INDEX(0), column)
+                    builder.store(_added(builder, builder.load(total), inputs, weight), total)
+        column_steps = vectors(columns, _FLOATS, INDEX(0), column)
         for row, line in zip(tile, totals, strict=True):
-            row_step = _repeated(builder, builder.load(_address(builder, steps, _FLOAT, row)))
-            before = vectors(start, _FLOATS, builder.select(one_start, _INDEX(0), row), column)
+            row_step = repeated(builder, builder.load(address(builder, steps, FLOAT, row)), _LANES)
+            before = vectors(start, _FLOATS, builder.select(one_start, INDEX(0), row), column)
             for n, target in enumerate(pointers(out, _FLOATS, row, column)):
                 found = builder.fmul(_as_floats(builder, builder.load(line[n])), column_steps[n])
                 found = builder.fmul(found, row_step, flags=["contract"])

@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
 
 from ..arrays import Array
+from .emitting import FLOAT, MATRIX, address, call, folded, repeated
 from .jit import WIDE_REGISTERS, shared_code, stage
 from .scalar import ZERO, Real, float_bits
 
-MATRIX = types.Array(types.float32, 2, "A")
 # (rows, columns) of sums that stay in registers, best first. Narrow tiles finish off any shape.
 _TILES = {
     4: (64, 48, 32, 16, 1) if WIDE_REGISTERS else (16, 1),
@@ -27,31 +26,18 @@ _DOT_LANES = 16 if WIDE_REGISTERS else 8
 _DOT_TILES = {3: (4, 1), 1: (8, 1)}
 
 
-def _address(builder: Any, matrix: Any, i: Any, j: Any, kind: Any) -> Any:
-    down, across = cgutils.unpack_tuple(builder, matrix.strides)
-    offset = builder.add(builder.mul(i, down), builder.mul(j, across))
-    byte = builder.gep(builder.bitcast(matrix.data, cgutils.voidptr_t), [offset])
-    return builder.bitcast(byte, kind.as_pointer())
-
-
 def _add_product(builder: Any, a: Any, b: Any, running: Any) -> None:
-    kind = ir.FunctionType(a.type, [a.type] * 3)
-    multiply_add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{a.type.count}f32")
-    builder.store(builder.call(multiply_add, [a, b, builder.load(running)]), running)
-
-
-def _shuffled(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes)))
+    builder.store(call(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, builder.load(running)), running)
 
 
 def _emit_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any, rows: int, width: int) -> None:
     """Write the LLVM code for one tile; LLVM splits the vectors to fit the processor."""
     left, right, start, out = matrices
     lanes = min(width, 16)
-    vector = ir.VectorType(ir.FloatType(), lanes)
+    vector = ir.VectorType(FLOAT, lanes)
 
     def vectors(matrix: Any, i: Any) -> list[Any]:
-        first = _address(builder, matrix, i, column, vector)
+        first = address(builder, matrix, vector, i, column)
         return [builder.gep(first, [row.type(n)]) for n in range(width // lanes)]
 
     indices = [builder.add(row, row.type(r)) for r in range(rows)]
@@ -61,9 +47,7 @@ def _emit_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any, row
     with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
         weights = [builder.load(at, align=4) for at in vectors(right, loop.index)]
         for i, line in zip(indices, sums, strict=True):
-            value = builder.load(_address(builder, left, i, loop.index, ir.FloatType()))
-            lane = builder.insert_element(ir.Constant(vector, ir.Undefined), value, ir.IntType(32)(0))
-            spread = _shuffled(builder, lane, lane, [0] * lanes)
+            spread = repeated(builder, builder.load(address(builder, left, FLOAT, i, loop.index)), lanes)
             for weight, running in zip(weights, line, strict=True):
                 _add_product(builder, spread, weight, running)
     for i, line in zip(indices, sums, strict=True):
@@ -73,7 +57,7 @@ def _emit_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any, row
 
 def _emit_dot_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any, rows: int, width: int) -> None:
     left, right, out = matrices
-    vector, length = ir.VectorType(ir.FloatType(), _DOT_LANES), builder.extract_value(right.shape, 1)
+    vector, length = ir.VectorType(FLOAT, _DOT_LANES), builder.extract_value(right.shape, 1)
     # From the last row of `right` to the first: after `affine` has read it, its end is still in the cache.
     column = builder.sub(builder.sub(builder.extract_value(out.shape, 1), column), column.type(width))
     lines, others = (
@@ -82,23 +66,14 @@ def _emit_dot_tile(builder: Any, matrices: Sequence[Any], row: Any, column: Any,
     sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in others] for _ in lines]
     whole = builder.and_(length, length.type(-_DOT_LANES))
     with cgutils.for_range_slice(builder, length.type(0), whole, length.type(_DOT_LANES)) as (k, _):
-        values = [builder.load(_address(builder, left, i, k, vector), align=4) for i in lines]
+        values = [builder.load(address(builder, left, vector, i, k), align=4) for i in lines]
         for n, j in enumerate(others):
-            weight = builder.load(_address(builder, right, j, k, vector), align=4)
+            weight = builder.load(address(builder, right, vector, j, k), align=4)
             for value, line in zip(values, sums, strict=True):
                 _add_product(builder, value, weight, line[n])
     for i, line in zip(lines, sums, strict=True):
-        # Each sum's upper half is added to its lower, again and again, and two sums come to share a vector.
-        parts, half = [builder.load(running) for running in line], _DOT_LANES // 2
-        while half:
-            pairs = list(zip(parts[::2], parts[1::2] or parts, strict=True))
-            lanes = [n for n in range(parts[0].type.count * min(len(parts), 2)) if not n & half]
-            parts = [
-                builder.fadd(_shuffled(builder, *pair, lanes), _shuffled(builder, *pair, [n + half for n in lanes]))
-                for pair in pairs
-            ]
-            half //= 2
-        builder.store(parts[0], _address(builder, out, i, column, parts[0].type), align=4)
+        totals = folded(builder, [builder.load(running) for running in line], builder.fadd)
+        builder.store(totals, address(builder, out, totals.type, i, column), align=4)
 
 
 def _emit_tiles(tiles: Mapping[int, Sequence[int]], emit: Callable[..., None], builder: Any, *matrices: Any) -> None:

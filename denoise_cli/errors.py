@@ -32,7 +32,7 @@ def about(name: object) -> Iterator[None]:
 
 
 def missing_extra(feature: str, extra: str) -> UsageError:
-    return UsageError(f"{feature} needs the {extra} extra; in a clone of denoise, run: pip install '.[{extra}]'")
+    return UsageError(f"{feature} needs the {extra} extra; install denoise again from its clone, as '.[{extra}]'")
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:

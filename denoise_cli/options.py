@@ -41,7 +41,7 @@ class Options:
             it for noise. The default is "auto" for "studio" unless it is `live`, and otherwise "remove".
         link_channels: True gives every channel the same filter, and False treats each alone. By
             default, channels share a filter while they carry the same voice.
-        live: Keep the latency within 64 ms from the first sample. Studio then uses its live weights.
+        live: Keep the method's latency within 64 ms from the first sample. Studio then uses its live weights.
         dehum: Remove mains hum, if there is any. The "paper" preset never does.
         hum: The pitch of the hum in Hz, if it is not the mains' 50 or 60.
         declip: Rebuild the peaks of a recording that was clipped.

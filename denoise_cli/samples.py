@@ -5,7 +5,7 @@ from os import PathLike, fspath
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array
+from .arrays import Array, highest
 from .errors import DenoiseError, UsageError
 from .limits import MAX_AMPLITUDE, MAX_CHANNELS
 
@@ -28,7 +28,7 @@ def checked(audio: ArrayLike) -> Array:
         raise UsageError(f"samples must be floats, not {samples.dtype}; divide integer PCM by its full scale")
     if samples.ndim not in (1, 2):
         raise UsageError(f"expected the shape (samples,) or (samples, channels), not {samples.shape}")
-    if samples.size and not -MAX_AMPLITUDE < float(samples.min()) <= float(samples.max()) < MAX_AMPLITUDE:
+    if samples.size and not highest(samples) < MAX_AMPLITUDE:
         raise DenoiseError(f"samples must be finite and within ±{MAX_AMPLITUDE:g}")
     return samples
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from denoise_cli import __version__
+from denoise_cli.dictionary.archive import SHIPPED
 from denoise_cli.methods import METHODS
 
 from .helpers import ROOT, denoise, write
@@ -35,7 +36,10 @@ def test_version_and_info():
     assert denoise("--version").stdout == f"denoise {__version__}\n"
     listed = denoise("info").stdout
     assert [line.split()[0] for line in listed.splitlines()[: len(METHODS)]] == list(METHODS)
-    assert "alpha=" in listed
+    assert len(listed.splitlines()) < 24  # one screen
+    assert "alpha=" in denoise("info", "nmf-online").stdout
+    assert "did you mean 'studio'" in denoise("info", "studoi", code=2).stderr
+    assert "{" not in denoise("info", SHIPPED / "studio.npz").stdout
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,8 @@ def run(
         _amount(metavar="S", help="Try 0.7 to keep more of the sound, or 1.5 to remove more.  [default: 1]"),
     ] = None,
     max_reduction: Annotated[
-        float | None, _amount(min=0, metavar="DB", help="Turn nothing down by more than this; 0 returns the input.")
+        float | None,
+        _amount(min=0, metavar="DB", help="Turn nothing down by more decibels than this.  [default: 60 with studio]"),
     ] = None,
     voices: Annotated[
         str, _amount(metavar="all|main", help="main keeps the nearest voice, and removes talkers behind it.")
@@ -124,7 +125,7 @@ def run(
     raw: Annotated[
         str | None, _formats(metavar="RATE:CHANNELS:SUBTYPE", help="The input has no header, as in 16000:1:PCM_16.")
     ] = None,
-    live: Annotated[bool, _formats("--live", help="Trail a stream by 64 ms at most, from its first sample.")] = False,
+    live: Annotated[bool, _formats("--live", help="For a stream: trail it by 64 ms in place of 9.4 s.")] = False,
     method: Annotated[
         str | None,
         _methods(
@@ -135,9 +136,9 @@ def run(
             autocompletion=lambda: list(METHODS),
         ),
     ] = None,
-    preset: Annotated[Preset, _methods(help="paper: the method as published, repaired.")] = Preset.tuned,
+    preset: Annotated[Preset, _methods(help="paper runs nmf-online or mt-bcs as it was published.")] = Preset.tuned,
     changes: Annotated[
-        list[str] | None, _methods("--set", metavar="KEY=VALUE", help="Change a setting; denoise info lists them.")
+        list[str] | None, _methods("--set", metavar="KEY=VALUE", help="Change a setting; see denoise info METHOD.")
     ] = None,
     dictionaries: Annotated[
         list[Path] | None,

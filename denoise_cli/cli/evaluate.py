@@ -18,7 +18,7 @@ EXAMPLES = """
 
 
 def run(
-    tests: Annotated[list[Path], typer.Argument(help="Each folder is a system; loose files are one.", readable=False)],
+    recordings: Annotated[list[Path], typer.Argument(help="Files, or a folder for each system.", readable=False)],
     ref: Annotated[Path | None, typer.Option(help="The clean file, or a folder of them.")] = None,
     noisy: Annotated[
         Path | None, typer.Option(help="The same before denoising: adds SEG, SIR, SAR and the change.")
@@ -49,7 +49,7 @@ def run(
     requirements += [Requirement.parse(text, each=False) for text in require or []]
     asked = [name.strip() for name in metrics.split(",") if name.strip()]
     names = choose(asked, [each.metric for each in requirements], bool(ref), bool(noisy))
-    systems, read = pair_up(tests, ref, noisy, names)
+    systems, read = pair_up(recordings, ref, noisy, names)
     check_outputs([(csv, "--csv"), (html, "--html")], read, overwrite)
     with progress() as show:
         score_all(systems, names, jobs, lambda done, total: show("scoring", done, total))

@@ -13,18 +13,20 @@ from .options import AtomPlot, Overwrite
 
 NAME = "info"
 EXAMPLES = """
-  denoise info                              every method and its settings
-  denoise info nmf-online                   one method
+  denoise info                              the methods
+  denoise info nmf-online                   one method and its settings
   denoise info voice.nmf.npz --plot a.png   a dictionary"""
 
 
 def run(
-    file: Annotated[Path | None, typer.Argument(help="A dictionary, or a method's name.", readable=False)] = None,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="NAME", help="A method or a dictionary.", readable=False)
+    ] = None,
     plot: AtomPlot = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """List the methods and their settings, or describe a dictionary."""
-    if file and (str(file) not in METHODS or os.path.isfile(file)):
+    """List the methods, or one method's settings, or describe a dictionary."""
+    if file and (os.path.isfile(file) or not _is_meant_as_a_method(file)):
         _describe_file(file, plot, overwrite)
     elif plot:
         raise UsageError("--plot draws a dictionary; name one")
@@ -32,8 +34,11 @@ def run(
         print(_described_method(str(file)))
     else:
         print(*(f"{name:14}{summary}" for name, (_, summary) in METHODS.items()), sep="\n")
-        print("\nChoose one with -m. Their settings follow, for --set; few recordings need them.\n")
-        print("\n\n".join(map(_described_method, METHODS)))
+        print(f"\nThe default is {DEFAULT}; choose another with -m. `denoise info METHOD` lists one's settings.")
+
+
+def _is_meant_as_a_method(name: Path) -> bool:
+    return str(name) in METHODS or (str(name) == name.stem and not os.path.lexists(name))
 
 
 def _described_method(name: str) -> str:
@@ -71,4 +76,10 @@ def _describe_file(path: Path, plot: Path | None, overwrite: bool) -> None:
             check_outputs([(plot, "--plot")], [path], overwrite)
             save(atoms_figure(found), plot, overwrite, [path])
     for name, value in {"file": path, "format": VERSION, **facts}.items():
-        print(printable(f"{name:12}{value}"))
+        print(printable(f"{name:11} {_in_words(value)}"))
+
+
+def _in_words(fact: object) -> str:
+    if isinstance(fact, dict):
+        return ", ".join(f"{name} {_in_words(value)}" for name, value in fact.items())
+    return str(fact)

@@ -20,7 +20,9 @@ _WIDEST_SNR = 60
 
 def run(
     clean: Annotated[list[Path], typer.Argument(help="Clean recordings, or folders of them.", readable=False)],
-    noise: Annotated[list[Path], typer.Option(help="A recording, or a folder to draw one from. Repeat it for more.")],
+    noise: Annotated[
+        list[Path], typer.Option(metavar="PATH", help="A file, or a folder to draw from. Can be repeated.")
+    ],
     output: Annotated[Path, typer.Option("-o", "--output", help="The folder for clean/ and noisy/.")],
     snr: Annotated[str, typer.Option(metavar="LIST", help="In dB, over the whole file.")] = "0,5,10,15",
     seed: Seed = 0,

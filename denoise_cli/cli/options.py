@@ -20,14 +20,22 @@ class Music(StrEnum):
 
 
 class GroupedCommand(TyperCommand):
-    """Lists the flags under their `rich_help_panel` headings. Typer would need rich, which is slow to load."""
+    """Shows the examples first, and the flags under their `rich_help_panel` headings.
+
+    Typer would need rich for that, which is slow to load.
+    """
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for part in self.format_usage, self.format_help_text, self.format_epilog, self.format_options:
+            part(ctx, formatter)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
                 heading = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
-                groups.setdefault(heading, []).append(record)
+                name = record[0].partition(" <")[0] if parameter.param_type_name == "argument" else record[0]
+                groups.setdefault(heading, []).append((name, record[1]))
         for heading, records in groups.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
@@ -35,7 +43,9 @@ class GroupedCommand(TyperCommand):
 
 JOBS_HELP = "Cores to use.  [default: all]"
 OVERWRITE_HELP = "Replace outputs that exist. Never an input, or a file in an input folder."
-Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, help=JOBS_HELP)]
+Jobs = Annotated[int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help=JOBS_HELP)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help=OVERWRITE_HELP)]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
-AtomPlot = Annotated[Path | None, typer.Option("--plot", help="Draw the atoms: a .png, .svg or .pdf file.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
+AtomPlot = Annotated[
+    Path | None, typer.Option("--plot", metavar="FILE", help="Draw the atoms: a .png, .svg or .pdf file.")
+]

@@ -30,20 +30,22 @@ def run(
     nmf: Annotated[bool, typer.Option("--nmf", help="Learn spectra, for the nmf- methods.")] = False,
     exemplar: Annotated[bool, typer.Option("--exemplar", help="Sample frames, for nmf-exemplar.")] = False,
     ksvd: Annotated[bool, typer.Option("--ksvd", help="Learn waveforms, for mt-bcs.")] = False,
-    output: Annotated[Path | None, typer.Option("-o", "--output", help="[default: CORPUS.KIND.npz]")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="[default: CORPUS.KIND.npz]")
+    ] = None,
     overwrite: Overwrite = False,
     preset: Annotated[Preset, typer.Option(help="The enhance --preset that it is for.")] = Preset.tuned,
     role: Annotated[Role, typer.Option(help="What the corpus holds.")] = Role.speech,
-    atoms: Annotated[int | None, typer.Option(min=1, max=MAX_ATOMS, help="How many to learn.")] = None,
-    frame: Annotated[int | None, typer.Option(min=16, max=2048, help="Samples in a --ksvd atom.")] = None,
+    atoms: Annotated[int | None, typer.Option(min=1, max=MAX_ATOMS, metavar="N", help="How many to learn.")] = None,
+    frame: Annotated[int | None, typer.Option(min=16, max=2048, metavar="N", help="Samples in a --ksvd atom.")] = None,
     rate: Annotated[
-        int | None, typer.Option(min=MIN_RATE, max=MAX_RATE, help="Learn up to half of this, in Hz.")
+        int | None, typer.Option(min=MIN_RATE, max=MAX_RATE, metavar="HZ", help="Learn up to half of this, in Hz.")
     ] = None,
-    iterations: Annotated[int | None, typer.Option(min=1, help="[default: 150; 20 for --ksvd]")] = None,
+    iterations: Annotated[int | None, typer.Option(min=1, metavar="N", help="[default: 150; 20 for --ksvd]")] = None,
     seed: Seed = 0,
     plot: AtomPlot = None,
 ) -> None:
-    """Learn a dictionary of a voice or a noise, for enhance --dict."""
+    """Learn a dictionary of a voice or a noise, for enhance --dict. Give one of --nmf, --exemplar and --ksvd."""
     kinds = [kind for kind, asked in (("nmf", nmf), ("exemplar", exemplar), ("ksvd", ksvd)) if asked]
     if len(kinds) != 1:
         raise UsageError("choose one of --nmf, --exemplar and --ksvd")

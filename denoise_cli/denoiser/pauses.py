@@ -17,7 +17,7 @@ class Pausing:
         self._pause_left = 0  # silent frames that the estimator has yet to see
 
     def __call__(self, frames: Frames) -> Array:
-        if (sounding := audible(frames.power)).all():
+        if np.count_nonzero(sounding := audible(frames.power)) == len(sounding):  # `all` is slower
             return self._sound(frames)
         edges = [0, *np.flatnonzero(np.diff(sounding)) + 1, len(sounding)]
         return joined(

@@ -53,7 +53,7 @@ class Denoiser(Stage):
         self.opening_wait = 0 if options.live else max(method.opening - 1, 0) * self._hop
 
     def process(self, block: Array) -> Array:
-        return self._advance(block.copy(), last=False)
+        return self._advance(block, last=False)
 
     def flush(self) -> Array:
         padding = np.zeros((self.lead_in + -len(self._held) % self._hop, len(self._channels)), np.float32)
@@ -63,7 +63,8 @@ class Denoiser(Stage):
         self._held.add(block)
         ready = self._estimate(block, last)
         self._method.end_block()
-        done, step = self._held.take(ready * self._hop), _STEP // self._hop * self._hop
+        done = np.concatenate(self._held.take_parts(ready * self._hop) or [block[:0]])  # a copy, to subtract from
+        step = _STEP // self._hop * self._hop
         for at in range(0, len(done), step):
             self._filter(done[at : at + step])
         return done

@@ -26,7 +26,7 @@ class Triage:
 
     def __init__(self, rate: int, channels: int, options: Options, music: Sequence[Span] = ()) -> None:
         self._rate, self._depth, self._kept, self._music = rate, options.depth, options.keep, music
-        self._start = options.preview[0] if options.preview else 0
+        self._start, self._declipping = options.preview[0] if options.preview else 0, options.declip
         self._before, self._after = Backlog(no_samples(channels)), Backlog(no_samples(channels))
         self._survey, self._speech = Survey(rate, channels), SpeechFinder()
         self._meter = EnergyMeter(rate, channels, self._depth, self._add_frames)
@@ -98,7 +98,8 @@ class Triage:
         result.notes += [f"channel {number + 1} is dead" for number in self._survey.dead_channels()]
         if clipped := self._survey.clipped_share():
             percent = np.format_float_positional(100 * clipped, 2, fractional=False, trim="-")
-            result.notes.append(f"it was clipped in {percent}% of its samples, which --declip repairs")
+            advice = "" if self._declipping else ", which --declip repairs"
+            result.notes.append(f"it was clipped in {percent}% of its samples{advice}")
 
     def _removed_spans(self) -> list[Span]:
         last = round(self._start + self._samples / self._rate, 6)

@@ -3,7 +3,7 @@
 from ..arrays import Array
 from .jit import kernel, stage
 from .linear import affine, total
-from .scalar import ONE, Real, f32, larger
+from .scalar import ONE, ZERO, Real, f32, larger
 
 # No band counts as more than 100 dB under its frame, so every ratio and logarithm is finite.
 _DYNAMIC_RANGE = f32(1e-10)
@@ -24,6 +24,12 @@ def measure_power(spectra: Array, power: Array) -> None:
     for t in range(len(spectra)):
         for k in range(spectra.shape[1]):
             power[t, k] = spectra[t, k].real * spectra[t, k].real + spectra[t, k].imag * spectra[t, k].imag
+
+
+@kernel
+def find_audible(power: Array, least: float, audible: Array) -> None:
+    for t in range(len(power)):
+        audible[t] = total(power[t]) > least
 
 
 @kernel
@@ -79,9 +85,11 @@ def keep_silence(source: Array, hop: int, samples: Array) -> None:
 @kernel
 def sum_bands(power: Array, band_of_bin: Array, bands: Array) -> None:
     for t in range(len(power)):
-        row = bands[t]
-        for k in range(len(band_of_bin)):
-            row[band_of_bin[k]] += power[t, k]
+        row, running, band = bands[t], ZERO, band_of_bin[0]
+        for k in range(len(band_of_bin)):  # the sum stays in a register, or each bin would wait for a store
+            running = power[t, k] + (running if band_of_bin[k] == band else ZERO)
+            band = band_of_bin[k]
+            row[band] = running
         floor = _DYNAMIC_RANGE * total(row)
         for b in range(len(row)):
             row[b] = larger(row[b], floor)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays import Array
 from .jit import kernel, stage
-from .linear import affine, copy, dot, total
+from .linear import copy, dot, total
 from .scalar import HALF, ONE, TINY, ZERO, Real, f32, larger, log, power, smaller
 from .separation import Learner, Separation, learn, separate
 from .tracker import Tracker, track
@@ -28,8 +28,7 @@ class LocalSparsity(NamedTuple):
     history: Array  # r̄: the local SNR of I_q + 1 frames, each scaled to a peak of 1
     position: Array  # one integer: the row to replace next
     sums: Array  # 2 × (bands + K_q): the history's sum and sum of squares, zero-padded
-    shifted: Array  # 2 × (K_q + 1) × bands: a view of those, moved by each neighbour's distance
-    ones: Array  # 1 × (K_q + 1)
+    runs: Array  # one such row, as scratch
     windows: Array  # 2 × bands: those, summed over each band's neighbours
     root_cells: Array  # √N for each band
     q: Array
@@ -84,22 +83,40 @@ def _local_snr(separation: Separation, settings: Any, ratio: Array) -> None:
 
 
 @stage
+def _add_windows(values: Array, runs: Array, windows: Array) -> None:
+    """Sums of neighbouring values, made of runs of 1, 2, 4... of them. `values` is overwritten."""
+    width, length, covered = len(values) - len(windows) + 1, 1, 0
+    while covered < width:
+        if width & length:
+            part = values[covered:]
+            for k in range(len(windows)):
+                windows[k] += part[k]
+            covered += length
+        later = values[length:]
+        for k in range(len(later)):
+            runs[k] = values[k] + later[k]
+        values, runs, length = runs[: len(later)], values, 2 * length
+
+
+@stage
 def _local_sparsity(state: LocalSparsity, separation: Separation, settings: Any) -> None:
     """Equation 6, q = (√N − Σr / √Σr²) / (√N − 1), over the N cells around each band."""
-    history, position, sums, shifted, ones, windows, root_cells, q, confidence = state
+    history, position, sums, runs, windows, root_cells, q, confidence = state
     _local_snr(separation, settings, history[position[0]])
     position[0] = (position[0] + 1) % len(history)
     width = sums.shape[1] - len(q)
     plain, squared = sums[0, width // 2 :], sums[1, width // 2 :]
+    for k in range(sums.shape[1]):
+        sums[0, k] = sums[1, k] = ZERO
     for k in range(len(q)):
-        plain[k] = squared[k] = windows[0, k] = windows[1, k] = ZERO
+        windows[0, k] = windows[1, k] = ZERO
     # Summed afresh: in float32 a running sum keeps the rounding of a peak long after it has left.
     for t in range(len(history)):
         for k in range(len(q)):
             plain[k] += history[t, k]
             squared[k] += history[t, k] * history[t, k]
     for i in range(2):
-        affine(ones, shifted[i], windows[i : i + 1], windows[i : i + 1])
+        _add_windows(sums[i], runs, windows[i])
     for k in range(len(q)):
         q[k] = larger((root_cells[k] - windows[0, k] / np.sqrt(windows[1, k])) / (root_cells[k] - ONE), ZERO)
         confidence[k] = ONE + settings.local_sparsity * (smaller(q[k] / settings.sparsity_full, ONE) - ONE)

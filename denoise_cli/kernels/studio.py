@@ -15,7 +15,8 @@ from .linear import copy, dot, total
 from .scalar import HALF, ONE, TWO, ZERO, Real, exp, f32, larger, log
 
 LOW_BINS, TOP_BANDS, BAND_BINS = 256, 64, 8  # single bins up to 8 kHz, then bands up to 24 kHz
-VOICE_BINS = slice(3, LOW_BINS)  # those that set the level: 94 Hz to 8 kHz
+_LOWEST_VOICE = 3
+VOICE_BINS = slice(_LOWEST_VOICE, LOW_BINS)  # those that set the level: 94 Hz to 8 kHz
 LOW_ZONES, TOP_ZONE = ((16, 4), (8, 8), (8, 16)), (4, 16)  # tokens, and the bins or bands of each
 BIN_FEATURES, BAND_FEATURES, BIN_OUTPUTS = 8, 2, 2 + 2 * NEIGHBOURS
 EDGE = 8  # bins or bands of zeros at either end of the features
@@ -67,15 +68,16 @@ class Scratch(NamedTuple):
 
 @kernel
 def follow_level(power: Array, state: Array, scales: Array) -> None:
-    """What to multiply each frame of a live stream by. `state` is the mean power, its weight, and a falling peak.
+    """What to multiply each frame of a live stream by, from its bins' power.
 
-    The level is the mean of the last few seconds. The peak raises it at once when a voice starts, and lets it down
-    within seconds after a shout.
+    `state` is the mean power, its weight, and a falling peak. The level is the mean of the last few seconds. The peak
+    raises it at once when a voice starts, and lets it down within seconds after a shout.
     """
     for t in range(len(power)):
+        voice = total(power[t, _LOWEST_VOICE:LOW_BINS]) / (LOW_BINS - _LOWEST_VOICE)
         state[1] = min(state[1] + 1, 250)
-        state[0] += (power[t] - state[0]) / state[1]
-        state[2] = max(power[t], 0.95 * state[2])
+        state[0] += (voice - state[0]) / state[1]
+        state[2] = max(voice, 0.95 * state[2])
         scales[t] = 1 / np.sqrt(min(max(state[0], state[2] / 12), 10 * state[2]) + 1e-30)
 
 

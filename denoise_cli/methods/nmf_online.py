@@ -10,7 +10,6 @@ the method itself. It fails on noise that looks like speech for a frame, such as
 from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Array, aligned, zeros
 from ..kernels.online_nmf import LocalSparsity, State, online_gains
@@ -110,13 +109,11 @@ class NmfOnline(SpectralNmf):
 def _local_sparsity(bands: int, reach: int, frames: int) -> LocalSparsity:
     band = np.arange(bands)
     neighbours = np.minimum(band + reach, bands - 1) - np.maximum(band - reach, 0) + 1
-    sums = zeros(2, bands + 2 * reach)
     return LocalSparsity(
         history=zeros(frames, bands),
         position=np.zeros(1, np.int64),
-        sums=sums,
-        shifted=sliding_window_view(sums, bands, axis=1, writeable=True),
-        ones=np.ones((1, 2 * reach + 1), np.float32),
+        sums=zeros(2, bands + 2 * reach),
+        runs=zeros(bands + 2 * reach),
         windows=zeros(2, bands),
         root_cells=aligned(np.sqrt(neighbours * frames)),
         q=zeros(bands),

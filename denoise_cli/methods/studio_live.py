@@ -11,7 +11,7 @@ from ..kernels.studio import LIVE_FRAMES, follow_level
 from ..spectral.stft import Frames
 from .base import Estimator, Setup
 from .studio import SAMPLE_FRAMES, Studio
-from .studio_network import Network, empty_memory, voice_power
+from .studio_network import Network, empty_memory
 
 _MOST_FRAMES = 32 * LIVE_FRAMES  # in one call of the network
 
@@ -42,7 +42,7 @@ class _Stream:
 
     def __call__(self, frames: Frames) -> Array:
         scales = np.empty(len(frames.spectra), np.float32)
-        follow_level(voice_power(frames.spectra), self._level, scales)
+        follow_level(frames.power, self._level, scales)
         return self._answer(frames.spectra, scales)
 
     def flush(self) -> Array:

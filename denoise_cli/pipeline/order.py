@@ -99,12 +99,13 @@ def add_cleaning(
         pipeline.add(each_channel, Dehum, 0 if options.live else method.latency // 2, findings, options.hum)
     if options.depth:
         pipeline.add(Denoiser, method, options, findings)
-    if options.depth and options.music_mode != "remove":
-        pipeline.compare(without_bleed, KeepMusic, options.music_mode == "keep", origin, findings, options.preview)
     speech = None
-    if options.depth and options.music_mode == "keep":
-        speech = pipeline.mark()
-        pipeline.compare(without_bleed, KeepBed)
+    if options.depth and options.music_mode != "remove":
+        with_bed = options.music_mode == "keep"
+        music = pipeline.compare(without_bleed, KeepMusic, with_bed, origin, findings, options.preview)
+        if with_bed:
+            speech = pipeline.mark()
+            pipeline.compare(without_bleed, KeepBed, music.detector.reader())
     if options.depth < 1:
         pipeline.compare(declipped, Blend, options.depth)
     if (options.depth or options.declip) and not makes_up and _needs_guard(pipeline.output, options):

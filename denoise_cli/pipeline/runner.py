@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Concatenate, NamedTuple, ParamSpec
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..stages.base import BaseStage, ComparingStage, Signal, Stage, WholeStage, 
 from .spool import Spool
 
 Arguments = ParamSpec("Arguments")
+Comparing = TypeVar("Comparing", bound=ComparingStage)
 
 
 class _Step(NamedTuple):
@@ -70,10 +71,10 @@ class Runner:
     def compare(
         self,
         mark: Mark,
-        make: Callable[Concatenate[Signal, Arguments], ComparingStage],
+        make: Callable[Concatenate[Signal, Arguments], Comparing],
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
-    ) -> None:
+    ) -> Comparing:
         """Append a stage that gets, with each block, the same samples as they were at the mark."""
         assert mark.signal.rate == self.output.rate
         stage, channels = make(self.output, *arguments, **keywords), mark.signal.channels
@@ -86,6 +87,7 @@ class Runner:
             return stage.process(block, earlier.take(len(block)))
 
         self._append(stage, _Step(process, _flushing(stage), stage.look_ahead > 0))
+        return stage
 
     def _append(self, stage: BaseStage, step: _Step) -> None:
         self._delay += Fraction(stage.delay, self.output.rate)

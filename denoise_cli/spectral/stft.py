@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..kernels.frames import cut_frames, measure_power, overlap_add
+from ..kernels.frames import cut_frames, find_audible, measure_power, overlap_add
 
 # A frame under -200 dBFS is silence. Below this, float32 ratios of powers would lose their range.
 _SILENT_POWER = 1e-19
@@ -119,5 +119,5 @@ def power_of(spectra: Array) -> Array:
 
 def audible(power: Array) -> Array:
     """Which frames are not digital silence."""
-    result: Array = np.einsum("tk->t", power) > _SILENT_POWER
+    find_audible(np.ascontiguousarray(power), _SILENT_POWER, result := np.empty(len(power), bool))
     return result

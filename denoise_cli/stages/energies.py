@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Backlog
+from ..kernels.energies import add_energies
 from .base import no_samples
 
 FRAME_SECONDS = 0.02
@@ -60,20 +61,9 @@ class EnergyMeter:
         if not (count := len(self._before) // stretch * stretch):
             return
         before, after = self._before.take(count), self._after.take(count)
-        given, removed = self._frames(before, stretch), self._frames(before - after, stretch)
-        whole = self._products(given, removed)
-        slow = self._products(*(np.einsum("cfk->cf", each)[..., None] for each in (given, removed))) / self._frame
-        self._listener(Energies(*whole), Energies(*(whole - slow)))
-
-    def _frames(self, block: Array, stretch: int) -> Array:
-        """Channels × frames × samples, without each stretch's offset."""
-        channels = block.shape[1]
-        stretches = np.ascontiguousarray(block.T).reshape(channels, -1, stretch)
-        samples = (stretches - np.einsum("csk->cs", stretches)[..., None] / stretch).reshape(channels, -1)
-        if lacking := -len(block) % self._frame:
-            samples = np.pad(samples, ((0, 0), (0, lacking)))
-        return np.asarray(samples.reshape(channels, -1, self._frame))
-
-    def _products(self, given: Array, removed: Array) -> Array:
-        factors = (given, given, 1), (removed, removed, self._depth**2), (given, removed, self._depth)
-        return np.stack([np.vecdot(a, b).sum(axis=0, dtype=float) / scale for a, b, scale in factors])
+        whole, slow = np.zeros((2, 3, -(-count // self._frame)))
+        for given, left in zip(before.T, after.T, strict=True):
+            given, left = np.ascontiguousarray(given, np.float32), np.ascontiguousarray(left, np.float32)
+            add_energies(given, left, stretch, self._frame, whole, slow)
+        scales = np.array([[1], [self._depth**2], [self._depth]])
+        self._listener(Energies(*whole / scales), Energies(*(whole - slow) / scales))

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, highest
 from ..kernels.peaks import dig_dips, measure_true_peaks
 from .base import Signal, Stage
 
@@ -27,11 +27,6 @@ def _shape(attack: int, release: int) -> Array:
     return np.asarray(np.sin(np.r_[down, up]) ** 2)
 
 
-def _highest(block: Array) -> float:
-    """On a live stream's short blocks, `argmax` takes a quarter of the time of `max`."""
-    return float(max(block.item(block.argmax()), -block.item(block.argmin())))
-
-
 class Limiter(Stage):
     """All channels share one gain. With `true_peak`, the wave between the samples counts too."""
 
@@ -50,7 +45,7 @@ class Limiter(Stage):
     def process(self, block: Array) -> Array:
         samples = np.concatenate((self._held, block))
         done, self._held = samples[self._context :][: len(block)], samples[len(block) :]
-        if len(block) and (self._true_peak or _highest(block) > self._ceiling):
+        if len(block) and (self._true_peak or highest(block) > self._ceiling):
             self._dig(self._peaks(samples, len(block)))
         if len(self._dips):
             dips, self._dips = self._dips[: len(block)], self._dips[len(block) :]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from denoise_cli.kernels.studio import LIVE_FRAMES, LOW_BINS, VOICE_BINS, follow_level
+from denoise_cli.kernels.studio import LIVE_FRAMES, LOW_BINS, follow_level
 
 from ..acoustics import amplitude
 from ..conversation import Request
@@ -59,10 +59,10 @@ def _batch(scenes: Scenes) -> Batch:
 def _live(batch: Batch) -> Batch:
     """Levelled as the frames arrive. Half of the scenes are from the middle of a stream that was louder or softer."""
     count = len(batch.low)
-    power = power_of(batch.low[:, :, VOICE_BINS]).mean(2).astype(np.float64)
+    power = power_of(batch.low)
     remembers, before = chance(count, 0.5)[:, 0], amplitude(normal(count, 0, 9)) ** 2
     states = (before * torch.tensor([1, 0, 1]) + torch.tensor([0, 1e9, 0])) * remembers[:, None]
-    scales = np.empty(power.shape, np.float32)
+    scales = np.empty(power.shape[:2], np.float32)
     for scene, state in enumerate(states.double().cpu().numpy()):
         follow_level(power[scene], state, scales[scene])
     return batch._replace(scales=torch.tensor(scales.clip(max=1e4)), remembers=remembers.float())

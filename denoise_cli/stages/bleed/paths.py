@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...arrays import Array
+from ...kernels.bleed import add_tails
 
 TAPS = 8  # frames: with the window's own length, they reach 0.3 s into a room
 LINEAR_BINS = 512  # 4 kHz. Above that, a turn of the head changes the path
@@ -63,5 +64,6 @@ class Paths:
 
 def ringing_of(powers: Array) -> Array:
     """Each frame's power with the tails of those before it, of which there must be `TAPS - 1`."""
-    count = powers.shape[-1] - TAPS + 1
-    return np.asarray(sum(tail * powers[..., at : at + count] for at, tail in enumerate(_TAIL)))
+    ringing = np.zeros((*powers.shape[:2], powers.shape[2] - TAPS + 1), np.float32)
+    add_tails(powers, _TAIL, ringing)
+    return ringing

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ...arrays import Array, Backlog, LeadIn
-from ...spectral.stft import Analysis, Framing, Synthesis
+from ...kernels.bleed import subtract_leftover
+from ...spectral.stft import Analysis, Framing, Synthesis, power_of
 from ..base import Replay, Signal, WholeStage, no_samples
 from .owners import NOBODY, Owners
 from .paths import LINEAR_BINS, TAPS, Paths, ringing_of
@@ -82,7 +83,7 @@ class Bleed(WholeStage):
         syntheses = [Synthesis(_FRAMING, self.output.rate) for _ in range(self.output.channels)]
         lead_in = LeadIn((_FRAMING.overlap - 1) * _FRAMING.hop(self.output.rate))
         for spectra, owned in self._batches(replay, owners, to_the_end=True):
-            bleeds = np.ascontiguousarray((spectra - remover(spectra, owned)).transpose(1, 2, 0))
+            bleeds = remover(spectra, owned)
             columns = [synthesise(each) for synthesise, each in zip(syntheses, bleeds, strict=True)]
             block = lead_in.dropped_from(np.stack(columns, axis=1))[:left]
             left -= len(block)
@@ -97,7 +98,7 @@ class Bleed(WholeStage):
 
 
 class _Remover:
-    """Takes each batch of spectra with its segments' owners, and returns it without bleed."""
+    """Takes each batch of spectra with its segments' owners, and returns its bleed as (microphones, frames, bins)."""
 
     def __init__(self, paths: dict[int, Paths]) -> None:
         self._paths = paths
@@ -115,14 +116,14 @@ class _Remover:
         cleaner = self._cancelled(spectra[:LINEAR_BINS], heard)
         cleaner = self._cancelled(spectra[:LINEAR_BINS], self._with_past("cleaner", cleaner))
         cleaned = np.concatenate((cleaner, spectra[LINEAR_BINS:]))
-        powers = np.square(np.abs(cleaned))
+        powers = _powers(cleaned)
         ringing = ringing_of(self._with_past("powers", powers))
         for speaker, at in alone:
             self._paths[speaker].learn_leftover(
                 ringing[:, speaker, at : at + _SEGMENT], powers[..., at : at + _SEGMENT]
             )
         shares = np.stack([paths.leftover_shares(len(spectra)) for paths in self._paths.values()], axis=2)
-        return np.asarray(cleaned * _gains(powers, shares @ ringing[:, list(self._paths)]))
+        return _bleeds(spectra, cleaned, powers, shares @ ringing[:, list(self._paths)])
 
     def _with_past(self, name: str, frames: Array) -> Array:
         past = self._pasts.get(name, np.zeros_like(frames[..., : TAPS - 1]))
@@ -132,14 +133,17 @@ class _Remover:
     def _cancelled(self, spectra: Array, speakers: Array) -> Array:
         """A prediction that would add sound is not used: music that was edited into one track has no bleed."""
         cleaned = spectra - sum(paths.predicted(speakers[:, speaker]) for speaker, paths in self._paths.items())
-        before, after = (np.square(np.abs(each)).sum(axis=0) for each in (spectra, cleaned))
+        before, after = (_powers(each).sum(axis=0) for each in (spectra, cleaned))
         return np.where(after <= 1.2 * before, cleaned, spectra)
 
 
-def _gains(powers: Array, leftover: Array) -> Array:
-    """Spectral subtraction, on three bins at a time."""
-    powers, leftover = (each + np.roll(each, 1, axis=0) + np.roll(each, -1, axis=0) for each in (powers, leftover))
+def _powers(spectra: Array) -> Array:
+    return power_of(spectra.reshape(len(spectra), -1)).reshape(spectra.shape)
+
+
+def _bleeds(spectra: Array, cleaned: Array, powers: Array, leftover: Array) -> Array:
     excess = powers[:LINEAR_BINS].sum(axis=0) / (leftover[:LINEAR_BINS].sum(axis=0) + 1e-30)
     overestimate = np.interp(excess, _EXCESS, _OVERESTIMATE).astype(np.float32)
-    gains: Array = np.maximum(1 - overestimate * leftover / (powers + 1e-30), _FLOOR)
-    return gains
+    bleeds = np.empty((*spectra.shape[1:], len(spectra)), np.complex64)
+    subtract_leftover(spectra, cleaned, powers, leftover, overestimate, _FLOOR, bleeds)
+    return bleeds

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Array, Backlog, joined
 from ...spectral.stft import Analysis, Framing, Synthesis, power_of
 from ..base import ComparingStage, Signal, no_samples
-from .detector import AHEAD, MUSIC, STEP_SECONDS, WAIT_SECONDS, Detector
+from .detector import AHEAD, MUSIC, STEP_SECONDS, WAIT_SECONDS, Verdicts
 
 _FRAMING = Framing(hop_ms=32, overlap=2, fft_ms=64)  # long enough to hear noise between a chord's partials
 _GROUP = 16  # frames that are averaged, and share one estimate of the noise
@@ -19,14 +19,17 @@ _SMOOTHING, _FLOOR = 0.9, 0.03
 
 
 class KeepBed(ComparingStage):
-    """Steady noise is each frequency's lowest level in half a minute of the input. It goes by a Wiener filter."""
+    """Steady noise is each frequency's lowest level in half a minute of the input. It goes by a Wiener filter.
 
-    def __init__(self, signal: Signal) -> None:
+    The verdicts are those of an earlier stage's detector.
+    """
+
+    def __init__(self, signal: Signal, verdicts: Verdicts) -> None:
         super().__init__(signal)
         self._hop = self.lead_in = _FRAMING.hop(signal.rate)
         self._length = _GROUP * self._hop
         self.look_ahead, self.delay = math.ceil(WAIT_SECONDS * signal.rate), self._length + self._hop
-        self._detector, self._odds, self._share = Detector(signal.rate), deque[float](maxlen=AHEAD // 4), 0.0
+        self._verdicts, self._odds, self._share = verdicts, deque[float](maxlen=AHEAD // 4), 0.0
         self._heard, self._cleaned, self._rejected = (Backlog(no_samples(signal.channels)) for _ in range(3))
         self._cleaned.add(np.zeros((self._hop, signal.channels), np.float32))
         self._analyses = [[Analysis(_FRAMING, signal.rate) for _ in range(signal.channels)] for _ in range(2)]
@@ -36,7 +39,6 @@ class KeepBed(ComparingStage):
         self._music = np.zeros((signal.channels, _FRAMING.bins(signal.rate)), np.float32)  # the last frame's power
 
     def hear(self, earlier: Array) -> None:
-        self._detector.hear(earlier)
         self._heard.add(earlier)
 
     def process(self, block: Array, earlier: Array) -> Array:
@@ -45,7 +47,6 @@ class KeepBed(ComparingStage):
         return self._ready()
 
     def flush(self) -> Array:
-        self._detector.finish()
         self._heard.add(np.zeros(((_GROUPS_AHEAD + 2) * self._length, self.output.channels), np.float32))
         silence = np.zeros((self._length + self._hop, self.output.channels), np.float32)
         return self.process(silence, silence)
@@ -54,7 +55,7 @@ class KeepBed(ComparingStage):
         parts = []
         while len(self._rejected) >= self._length and self._measure_ahead():
             step = int(self._done * self._length / self.output.rate / STEP_SECONDS)
-            if (verdicts := self._detector.verdicts_from(step)) is None:
+            if (verdicts := self._verdicts.starting_at(step)) is None:
                 break
             parts.append(self._cleaned.take(self._length) + self._bed(verdicts))
             self._done += 1

@@ -1,5 +1,7 @@
 """A small causal network that says, for each step of the input, whether music plays and whether someone speaks."""
 
+import math
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -19,10 +21,29 @@ STEP_SECONDS = STEP / RATE
 AHEAD = 48  # steps of verdicts that a decision sees: as many as fit in the time that studio waits anyway
 WAIT_SECONDS = (AHEAD + _BATCH + LATE + 2) * STEP_SECONDS  # the resampler holds up to two steps
 MUSIC, SPEECH, POWER = range(3)
+_SILENCE = np.tile(np.array([-_SURE, -_SURE, 0], np.float32), (_BATCH, 1))
+
+
+class Verdicts:
+    """One reader's place in a detector's verdicts. Each is the log odds of `MUSIC` and of `SPEECH`, and the `POWER`."""
+
+    def __init__(self, judge_more: Callable[[], bool]) -> None:
+        self._judge_more, self._rows, self._first = judge_more, _SILENCE[:0], 0
+
+    def add(self, rows: Array) -> None:
+        self._rows = np.concatenate((self._rows, rows))
+
+    def starting_at(self, step: int) -> Array | None:
+        """`AHEAD` rows, or None until the detector has heard enough. Earlier steps are forgotten."""
+        while self._first + len(self._rows) < step + AHEAD:
+            if not self._judge_more():
+                return None
+        self._rows, self._first = self._rows[step - self._first :], step
+        return self._rows[:AHEAD]
 
 
 class Detector:
-    """Has a verdict for each step: the log odds of `MUSIC` and of `SPEECH`, and the `POWER`."""
+    """Judges each step once, when the first of its readers needs that."""
 
     def __init__(self, rate: int) -> None:
         self._weights, self._features = shipped_weights("music").arrays, Features()
@@ -30,7 +51,12 @@ class Detector:
         width = len(self._weights["first.bias"])
         self._pasts = [np.zeros((2 * dilation, width), np.float32) for dilation in DILATIONS]
         self._powers, self._early = Backlog(np.zeros(0, np.float32)), LATE
-        self._verdicts, self._first = np.zeros((0, 3), np.float32), 0
+        self._readers: list[Verdicts] = []
+        self._samples_left: float = math.inf  # to be judged, once the end is known
+
+    def reader(self) -> Verdicts:
+        self._readers.append(Verdicts(self._judge_more))
+        return self._readers[-1]
 
     def hear(self, block: Array) -> None:
         mono = reduce(np.add, block.T)[:, None] / block.shape[1]  # `mean` is slow along so short an axis
@@ -39,22 +65,22 @@ class Detector:
     def finish(self) -> None:
         """What follows the end is taken to be silence."""
         self._samples.add(self._resample.flush()[:, 0])
-        self._samples.add(np.zeros((AHEAD + 2 * _BATCH + LATE) * STEP, np.float32))
+        self._samples_left = len(self._samples) + (LATE + 1) * STEP
+        self._samples.add(np.zeros((_BATCH + LATE + 1) * STEP, np.float32))
 
-    def verdicts_from(self, step: int) -> Array | None:
-        """`AHEAD` rows, or None until it has heard enough. Earlier steps are forgotten."""
-        while self._first + len(self._verdicts) < step + AHEAD:
-            if len(self._samples) < _BATCH * STEP:
-                return None
-            self._judge(self._samples.take(_BATCH * STEP))
-        self._verdicts, self._first = self._verdicts[step - self._first :], step
-        return self._verdicts[:AHEAD]
+    def _judge_more(self) -> bool:
+        if self._samples_left > 0 and len(self._samples) < _BATCH * STEP:
+            return False
+        rows = self._judged(self._samples.take(_BATCH * STEP)) if self._samples_left > 0 else _SILENCE
+        self._samples_left -= _BATCH * STEP
+        for reader in self._readers:
+            reader.add(rows)
+        return True
 
-    def _judge(self, samples: Array) -> None:
+    def _judged(self, samples: Array) -> Array:
         self._powers.add(samples.reshape(_BATCH, STEP).var(axis=1))
         odds, self._early = self._network(self._features(samples))[self._early :], 0
-        rows = np.column_stack(((odds + _BENEFIT).clip(-_SURE, _SURE), self._powers.take(len(odds))))
-        self._verdicts = np.concatenate((self._verdicts, rows))
+        return np.column_stack(((odds + _BENEFIT).clip(-_SURE, _SURE), self._powers.take(len(odds))))
 
     def _network(self, features: Array) -> Array:
         def layer(name: str, values: Array) -> Array:

@@ -12,7 +12,7 @@ from ...arrays import Array
 from .detector import MUSIC, POWER, SPEECH
 
 # Lengths are in the detector's steps of 128 ms, and evidence is log odds summed over steps.
-_SHORTEST, _EVIDENCE = 26, 90
+SHORTEST, _EVIDENCE = 26, 90
 _FADE = 3  # a passage opens this long before its first note
 _UNSURE_EDGE = 16  # how long the detector may take to be sure of a passage's start, or may doubt its end
 _EDGE_SHARE = 0.1  # of the music's power; sound this loud at its edge belongs to it
@@ -53,9 +53,9 @@ class Passages:
         heard = np.flatnonzero(alone[:, MUSIC] > 0)
         # An intro often opens with a beat or a drone, which only what follows shows to be music.
         builds_up = not self._background and len(heard) and heard[-1] == len(verdicts) - 1
-        if not (builds_up or len(heard) >= _SHORTEST) or alone[heard[0] :, MUSIC].cumsum().max() < _EVIDENCE:
+        if not (builds_up or len(heard) >= SHORTEST) or alone[heard[0] :, MUSIC].cumsum().max() < _EVIDENCE:
             return False
-        if self._kept > 4 * _VOICE_SHARE and verdicts[:_SHORTEST, SPEECH].mean() > -_SINGING:
+        if self._kept > 4 * _VOICE_SHARE and verdicts[:SHORTEST, SPEECH].mean() > -_SINGING:
             return False
         self._power, self._doubted = float(alone[heard, POWER].mean()), 0
         has_begun = heard[0] <= _FADE or alone[_FADE, POWER] > _EDGE_SHARE * self._power

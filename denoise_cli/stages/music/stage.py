@@ -8,7 +8,7 @@ from ...arrays import Array, Backlog, joined
 from ...spans import Span
 from ..base import ComparingStage, Findings, Signal, no_samples
 from .detector import STEP_SECONDS, WAIT_SECONDS, Detector
-from .passages import Passages
+from .passages import SHORTEST, Passages
 
 _FADE_STEPS = 2
 _NAMED = 3  # passages in the note
@@ -23,7 +23,8 @@ class KeepMusic(ComparingStage):
     def __init__(self, signal: Signal, any_level: bool, origin: float, findings: Findings, shown: Span | None = None):
         super().__init__(signal)
         self.look_ahead = math.ceil(WAIT_SECONDS * signal.rate)
-        self._detector, self._passages = Detector(signal.rate), Passages(any_level)
+        self.detector, self._passages = Detector(signal.rate), Passages(any_level)
+        self._verdicts = self.detector.reader()
         self._origin, self._findings, self._shown = origin, findings, shown or (0, math.inf)
         self._cleaned, self._inputs = Backlog(no_samples(signal.channels)), Backlog(no_samples(signal.channels))
         self._step, self._position = -1, 0
@@ -32,7 +33,7 @@ class KeepMusic(ComparingStage):
         self._given: list[tuple[Array, Array]] = []  # the step so far, cleaned and not
 
     def hear(self, earlier: Array) -> None:
-        self._detector.hear(earlier)
+        self.detector.hear(earlier)
 
     def process(self, block: Array, earlier: Array) -> Array:
         self._cleaned.add(block)
@@ -40,7 +41,9 @@ class KeepMusic(ComparingStage):
         return self._ready()
 
     def flush(self) -> Array:
-        self._detector.finish()
+        self.detector.finish()
+        if not self._position and len(self._cleaned) < self._start_of(SHORTEST - 2):  # no passage fits in it
+            return self._cleaned.take(len(self._cleaned))
         rest = self._ready()
         if spans := self._findings.music_spans:
             named = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in spans[:_NAMED])
@@ -60,7 +63,7 @@ class KeepMusic(ComparingStage):
 
     def _begin_step(self) -> bool:
         """A step is decided before its samples are seen, so none of them waits for the others."""
-        if (verdicts := self._detector.verdicts_from(self._step + 1)) is None:
+        if (verdicts := self._verdicts.starting_at(self._step + 1)) is None:
             return False
         if self._verdict is not None:
             cleaned, original = (joined(parts).ravel() for parts in zip(*self._given, strict=True))

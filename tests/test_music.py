@@ -45,6 +45,14 @@ def test_remove_and_the_other_methods_take_music_for_noise():
     assert np.array_equal(enhance(intro, RATE, "mmse", music="auto")[: 4 * RATE], intro[: 4 * RATE])
 
 
+def test_a_short_jingle_is_kept_to_its_end():
+    """Shorter clips are not judged at all."""
+    jingle = tune(5)[: 4 * RATE]
+    assert np.array_equal(enhance(jingle, RATE, "mmse", music="auto"), jingle)
+    short = jingle[: 3 * RATE]
+    assert np.array_equal(enhance(short, RATE, "mmse", music="auto"), enhance(short, RATE, "mmse"))
+
+
 def test_a_sting_is_kept_from_its_first_note_whatever_the_blocks():
     before, sting = mixed(speech(1), 15), tune(5, seed=1)
     show = np.r_[before, sting, mixed(speech(2), 15)]

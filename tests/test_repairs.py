@@ -189,5 +189,6 @@ def test_rebuilt_peaks_get_room_from_one_gain():
     output = sf.read("in.enhanced.wav")[0]
     assert not found["warnings"]
     assert "turned down" in found["notes"][0]
+    assert "--declip" not in str(found["notes"])
     assert 0.98 < np.abs(output).max() < 0.99
     assert snr(clean, output * (clean @ clean) / (output @ clean)) > snr(clean, cut) + 5

@@ -98,6 +98,22 @@ def test_the_integer_product_is_accurate_and_never_overflows(inputs):
     assert all(snr(wanted, found) > 25 for wanted, found in zip(rows @ weights.T + bias, out[:, :50], strict=True))
 
 
+@kernel
+def add_product(inputs, layer, rows, out):
+    integer.quantise(inputs, False, rows)
+    integer.product(rows, 0, layer, 0, True, out[: len(inputs)])
+
+
+def test_adding_a_product_leaves_the_rows_after_it():
+    """Narrow audio has 33 tokens, which is no whole number of tiles on some processors."""
+    rng, rows = np.random.default_rng(0), integer.rows(9, 96)
+    layer, inputs = integer.layer(rng.normal(size=(96, 96))), rng.normal(size=(9, 96)).astype(np.float32)
+    add_product(inputs, layer, rows, zeros(9, 96))
+    add_product(inputs[:4], layer, rows, out := zeros(9, 96))
+    assert out[:4].all()
+    assert not out[4:].any()
+
+
 def test_it_is_the_default_unless_a_dictionary_is_given():
     noisy = mixed(speech(2))
     assert np.array_equal(enhance(noisy, RATE), enhance(noisy, RATE, "studio"))

@@ -64,7 +64,7 @@ def layer(weights: Array, bias: Array | None = None) -> Layer:
 
 
 def rows(count: int, length: int) -> Rows:
-    return Rows(zeros(count, length, kind=np.int8), zeros(count + _ABREAST))
+    return Rows(zeros(count, length, kind=np.int8), zeros(count + ROW_STEP))
 
 
 _INT16 = ir.IntType(16)
@@ -103,7 +103,7 @@ def _emit_quantise(builder: Any, values: Any, normalised: Any, whole: Any, steps
     each = ir.VectorType(FLOAT, _ABREAST)
 
     def constant(value: float) -> Any:
-        return each([float(value)] * _ABREAST)
+        return each([value] * _ABREAST)
 
     def root(value: Any) -> Any:
         return call(builder, f"llvm.sqrt.v{_ABREAST}f32", each, value)
@@ -115,7 +115,7 @@ def _emit_quantise(builder: Any, values: Any, normalised: Any, whole: Any, steps
         rows = [builder.add(top, INDEX(n)) for n in range(_ABREAST)]
         rows = [builder.select(builder.icmp_signed("<", row, count), row, top) for row in rows]
         peak, energy = _measured(builder, values, rows)
-        square = _larger(builder, builder.fmul(peak, constant(1 / 127**2)), constant(TINY))
+        square = _larger(builder, builder.fmul(peak, constant(1 / 127**2)), constant(float(TINY)))
         if _NARROW_SUMS:
             square = _larger(builder, square, builder.fmul(energy, constant(1 / _LONGEST_ROW**2)))
         scale = builder.fdiv(constant(1), root(square))
@@ -204,13 +204,16 @@ _product = shared_code("denoise_product", (*_ROWS, types.Array(types.int8, 4, "C
 def quantise(values: Array, normalised: bool, into: Rows) -> None:
     """Store rows as the inputs of a product. If `normalised`, each stands for itself over its RMS."""
     _quantise(values, normalised, into.whole, into.steps)
+    for row in range(len(values), len(values) + ROW_STEP):
+        into.steps[row] = 0
 
 
 @stage
 def product(inputs: Rows, top: int, layer: Layer, first: int, adding: bool, out: Array) -> None:
     """Fill `out` from the rows from `top` on and the layer's outputs from `first` on; or add to it, without the bias.
 
-    Rows and columns past the end of `out` are written too, up to ROW_STEP and COLUMN_STEP.
+    Rows and columns past the end of `out` are written too, up to ROW_STEP and COLUMN_STEP. Adding leaves rows past
+    the inputs' end as they were.
     """
     columns = layer.columns[:, first:]
     start = out if adding else columns[2:]

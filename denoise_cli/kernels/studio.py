@@ -1,6 +1,6 @@
 """The loops of studio's network. `training/studio/network.py` is the same network, for training.
 
-`tokens` has a row for each token of each frame. Rows are taken CHUNK at a time, which stay in the cache.
+`tokens` has a row for each token in use of each frame. Rows are taken CHUNK at a time, which stay in the cache.
 """
 
 from typing import NamedTuple
@@ -45,7 +45,7 @@ class Zone(NamedTuple):
 
 
 class Layers(NamedTuple):
-    places: Array  # what is added to each token
+    places: Array  # what is added to each token in use
     gates: Layer  # those of all the blocks, one after another
     outs: Layer
     zones: tuple[Zone, ...]
@@ -150,7 +150,8 @@ def _embed(zone: Zone, features: Array, places: Array, scratch: Scratch) -> None
         product(scratch.chunk, 0, zone.embed, 0, False, scratch.gates[:count, :WIDTH])
         for i in range(count):
             n = zone.first + i % zone.tokens
-            token, found, place = scratch.tokens[(top + i // zone.tokens) * TOKENS + n], scratch.gates[i], places[n]
+            token = scratch.tokens[(top + i // zone.tokens) * len(places) + n]
+            found, place = scratch.gates[i], places[n]
             for k in range(WIDTH):
                 token[k] = found[k] + place[k]
 
@@ -167,17 +168,18 @@ def _mix(layers: Layers, block: int, tokens: Array, memory: Array, scratch: Scra
     """One block, on the tokens of one lane: a gated running mean in each direction.
 
     state = keep · state + (1 − keep) · value, and the output is state · silu(emit). The forward states are the rows
-    of `memory`, which the tokens take in turn: one for a single scan, or TOKENS for whole frames along time.
+    of `memory`, which the tokens take in turn: one for a single scan, or one each for whole frames along time.
     """
     length, abreast = len(tokens), len(memory)
-    chunks = (length + CHUNK - 1) // CHUNK
+    size = abreast if abreast > 1 else CHUNK
+    chunks = (length + size - 1) // size
     quantise(tokens, True, scratch.lane)
     _forget(scratch.states[:abreast])
     for back in range(2):
         states = scratch.states if back else memory
         for chunk in range(chunks):
-            top = CHUNK * (chunks - 1 - chunk if back else chunk)
-            count = min(CHUNK, length - top)
+            top = size * (chunks - 1 - chunk if back else chunk)
+            count = min(size, length - top)
             product(scratch.lane, top, layers.gates, (2 * block + back) * 3 * STATE, False, scratch.gates[:count])
             for n in range(count):
                 i = count - 1 - n if back else n
@@ -195,15 +197,16 @@ def _mix(layers: Layers, block: int, tokens: Array, memory: Array, scratch: Scra
 @stage
 def _blocks(layers: Layers, frames: int, memory: Array, live: bool, scratch: Scratch) -> None:
     """A lane is a frame's tokens, one token through all the frames, or live, the tokens of LIVE_FRAMES frames."""
+    used = len(layers.places)
     for block in range(BLOCKS):
         carried = live and block % 2 == 0
         if carried:
-            lanes, apart, length, stride = frames // LIVE_FRAMES, LIVE_FRAMES * TOKENS, LIVE_FRAMES * TOKENS, 1
+            lanes, apart, length, stride = frames // LIVE_FRAMES, LIVE_FRAMES * used, LIVE_FRAMES * used, 1
         elif block % 2 == 0:
-            lanes, apart, length, stride = TOKENS, 1, frames, TOKENS
+            lanes, apart, length, stride = used, 1, frames, used
         else:
-            lanes, apart, length, stride = frames, TOKENS, TOKENS, 1
-        states = memory[block, : TOKENS if carried else 1]
+            lanes, apart, length, stride = frames, used, used, 1
+        states = memory[block, : used if carried else 1]
         for lane in range(lanes):
             if not carried:
                 _forget(states)
@@ -211,13 +214,13 @@ def _blocks(layers: Layers, frames: int, memory: Array, live: bool, scratch: Scr
 
 
 @stage
-def _decode(zone: Zone, features: Array, scratch: Scratch) -> None:
+def _decode(zone: Zone, features: Array, used: int, scratch: Scratch) -> None:
     frames_each = CHUNK // zone.tokens
     for top in range(0, len(features), frames_each):
         count = min(frames_each, len(features) - top) * zone.tokens
         for i in range(count):
             t, n = top + i // zone.tokens, i % zone.tokens
-            token, row = scratch.tokens[t * TOKENS + zone.first + n, :WIDTH], scratch.gathered[i]
+            token, row = scratch.tokens[t * used + zone.first + n, :WIDTH], scratch.gathered[i]
             scale = ONE / np.sqrt(dot(token, token) * f32(1 / WIDTH) + f32(1e-5))
             for k in range(WIDTH):
                 row[k] = token[k] * scale
@@ -242,10 +245,12 @@ def infer(layers: Layers, spectra: Array, scales: Array, memory: Array, live: bo
     first = 1 if live else 0
     features = scratch.features[first : len(spectra) - first]
     for zone in layers.zones:
-        _embed(zone, features, layers.places, scratch)
+        if zone.tokens:
+            _embed(zone, features, layers.places, scratch)
     _blocks(layers, len(features), memory, live, scratch)
     for zone in layers.zones:
-        _decode(zone, features, scratch)
+        if zone.tokens:
+            _decode(zone, features, len(layers.places), scratch)
     for t in range(len(features)):
         for k in range(2 * RUMBLE_BINS):
             part = spectra[first + t, k] * scales[first + t]

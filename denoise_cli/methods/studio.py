@@ -69,7 +69,7 @@ class Studio(Method):
                 return work
         if setup.side is not None and piece.heard.shape[1] == 2 and not _is_a_pair(piece.heard):
             return self.submit(piece._replace(heard=piece.heard[:, setup.side, None]), setup)
-        network = Network(False, setup.dry, setup.main_voice, _LONGEST)
+        network = Network(False, setup.dry, setup.main_voice, piece.heard.shape[2], _LONGEST)
         denoise = partial(_filters, network, float(self.settings.strength))
         self._begun.append((piece, cache(partial(next, iter(setup.spread(denoise, [piece]))))))
         return self._begun[-1][1]

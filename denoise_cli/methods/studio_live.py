@@ -22,10 +22,11 @@ class LiveStudio(Studio):
     lookahead = pause = LIVE_FRAMES
 
     def start(self, setup: Setup) -> Estimator:
-        network = Network(True, setup.dry, setup.main_voice, longest=_MOST_FRAMES + 2)
+        bins = self.framing.bins(self.rate)
+        network = Network(True, setup.dry, setup.main_voice, bins, longest=_MOST_FRAMES + 2)
         stream = _Stream(self, network, empty_memory())
         if setup.sample:  # it is levelled as a stream of its own, so its level does not matter
-            bins, sample = self.framing.bins(self.rate), setup.sample.spectra[-SAMPLE_FRAMES:]
+            sample = setup.sample.spectra[-SAMPLE_FRAMES:]
             fitted = np.pad(sample[:, :bins], ((0, 0), (0, max(bins - sample.shape[1], 0))))
             _Stream(self, network, stream.memory)(Frames.of(fitted))
         return stream

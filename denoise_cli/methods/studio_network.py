@@ -38,6 +38,10 @@ from ..kernels.studio import (
     Zone,
 )
 
+# Audio of up to so many bins, 8 and 16 kHz, leaves the highest tokens empty. Leaving most of those out changes
+# validation scores by under 0.005 PESQ and 0.03 dB.
+_NARROW_TOKENS = (LOW_BINS // 2 + 1, 27), (LOW_BINS + 1, 33)
+
 
 @cache
 class _Workspace(threading.local):
@@ -62,11 +66,12 @@ class _Workspace(threading.local):
 
 
 class Network:
-    """One of the two sets of weights, told what the user asks. It takes up to `longest` frames at a time."""
+    """One of the two sets of weights, told what the user asks. It takes up to `longest` frames of `bins` bins."""
 
-    def __init__(self, live: bool, dry: float, main_voice: bool, longest: int) -> None:
+    def __init__(self, live: bool, dry: float, main_voice: bool, bins: int, longest: int) -> None:
         self._live, self._longest, self._workspace = live, longest, _Workspace(longest)
-        self._layers = _layers("studio-live" if live else "studio", dry, main_voice)
+        used = next((tokens for most, tokens in _NARROW_TOKENS if bins <= most), TOKENS)
+        self._layers = _layers("studio-live" if live else "studio", dry, main_voice, used)
 
     def filters(self, spectra: Array, scales: Array, memory: Array, strength: float) -> Array:
         """The network hears each frame times its scale. The filters are for the frames as they are.
@@ -96,7 +101,7 @@ def voice_power(spectra: Array) -> Array:
 
 
 @lru_cache(8)
-def _layers(name: str, dry: float, main_voice: bool) -> Layers:
+def _layers(name: str, dry: float, main_voice: bool, used: int) -> Layers:
     """What is asked never changes within a recording, so it goes into the biases."""
     weights, asked = shipped_weights(name).arrays, np.array([dry, not main_voice, main_voice], np.float32)
 
@@ -106,10 +111,10 @@ def _layers(name: str, dry: float, main_voice: bool) -> Layers:
     gates = stacked("gates.weight")
     bias = stacked("gates.bias") + CUE_GAIN * np.einsum("a,baw,bgw->bg", asked, stacked("cues"), gates)
     return Layers(
-        places=aligned(weights["place"] + dry * weights["dry"]),
+        places=aligned(weights["place"][:used] + dry * weights["dry"]),
         gates=layer(gates.reshape(-1, WIDTH), bias.ravel()),
         outs=layer(stacked("out.weight").reshape(-1, 2 * STATE)),
-        zones=tuple(_zones(weights)),
+        zones=tuple(zone._replace(tokens=min(zone.tokens, max(used - zone.first, 0))) for zone in _zones(weights)),
     )
 
 

@@ -45,6 +45,8 @@ class EnergyMeter:
         self._frame, self._depth, self._listener = round(FRAME_SECONDS * rate), depth, listener
         self.frame_seconds = self._frame / rate
         self._before, self._after = Backlog(no_samples(channels)), Backlog(no_samples(channels))
+        none = np.zeros(0, np.float32)
+        add_energies(none, none, 1, 1, *np.zeros((2, 3, 0)))  # loaded now, or it would stall a live stream
 
     def add(self, before: Array, after: Array) -> None:
         self._before.add(before)
@@ -63,7 +65,7 @@ class EnergyMeter:
         before, after = self._before.take(count), self._after.take(count)
         whole, slow = np.zeros((2, 3, -(-count // self._frame)))
         for given, left in zip(before.T, after.T, strict=True):
-            given, left = np.ascontiguousarray(given, np.float32), np.ascontiguousarray(left, np.float32)
+            given, left = np.require(given, np.float32, "CW"), np.require(left, np.float32, "CW")
             add_energies(given, left, stretch, self._frame, whole, slow)
         scales = np.array([[1], [self._depth**2], [self._depth]])
         self._listener(Energies(*whole / scales), Energies(*(whole - slow) / scales))

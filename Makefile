@@ -71,7 +71,6 @@ bench: fresh-bench .venv-peers/.installed
 	$(call MEASURE,speed)
 	$(call MEASURE,live)
 	$(call MEASURE,finishing)
-	$(call MEASURE,video)
 	$(call MEASURE,solvers)
 	$(call MEASURE,scale)
 	$(call MEASURE,quality)

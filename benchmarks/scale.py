@@ -1,17 +1,19 @@
-"""Memory and quality over hours, ten thousand files, and the gain from a second core."""
+"""Memory and quality over hours, ten thousand files, the gain from a second core, and typical inputs."""
 
 import json
 import shutil
 import subprocess
-from functools import partial
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from joblib import Parallel, delayed
 
 from denoise_cli.evaluation.ratios import snr
 
-from .common import DENOISE, Bench, arguments, fastest, joined, run, table
+from .common import DENOISE, Bench, Command, arguments, fastest, joined, run, table
+from .show_scenes import microphones, talk
 from .speed import MAIN, RATE, clips, converter, recording
 
 _MINUTES = {"studio": 60, "studio --live": 60, "nmf-net": 60, "nmf-online": 60}
@@ -87,33 +89,54 @@ def short_clips(bench: Bench) -> None:
     table("Two jobs over one, on clips of 3 s", header, map(measure, MAIN[:3]))
 
 
-def cores(bench: Bench) -> None:
-    """Whole processes, start-up included."""
-    (folder := bench.work / "three-files").mkdir(exist_ok=True)
-    for number in range(3):
-        shutil.copyfile(recording(bench, 180), folder / f"{number}.wav")
-    cases = {
-        ("studio", "3 clips of 3 s"): clips(bench, 3, 3),
-        ("nmf-net", "3 clips of 3 s"): clips(bench, 3, 3),
-        ("studio", "3 files of 3 minutes"): folder,
-        ("studio", "one mono file of 10 minutes"): recording(bench, 600),
-        ("nmf-net", "one stereo file of an hour"): recording(bench, 3600, channels=2),
-    }
+def typical(bench: Bench) -> None:
+    """What users bring, as whole processes with start-up. The batch runs once, and the others twice."""
+    mono, apart = (recording(bench, 120, rate=48000, channels=count) for count in (1, 2))
+    samples, rng = soundfile.read(mono)[0], np.random.default_rng(0)
+    soundfile.write(alike := bench.work / "alike.wav", np.c_[samples, 0.8 * samples], 48000)
+    spoken = talk(rng, sorted(bench.data.glob("train/speech-fullband/*")), 120, 48000)
+    soundfile.write(show := bench.work / "show.wav", sum(microphones(rng, bench.data, spoken, 3, (10, 25))), 48000)
+    cases = [
+        ("two minutes of mono", 1, mono, "out.wav", ""),
+        ("the same", 2, mono, "out.wav", ""),
+        ("two minutes of stereo, one voice", 1, alike, "out.wav", ""),
+        ("two minutes of stereo, two voices", 1, apart, "out.wav", ""),
+        ("the same", 2, apart, "out.wav", ""),
+        ("a minute of 1080p video", 2, film(bench, 60), "out.mp4", ""),
+        ("two minutes of three microphones", 2, show, "out.mp3", "--multitrack --level --loudness -16"),
+        ("10,000 clips of 1 s", 2, clips(bench, 10_000, 1), "output", "--skip-clean 20"),
+    ]
 
-    def unrelated(count: int) -> None:
-        commands = [bench.command("studio -j 1", recording(bench, 600), bench.work / f"{n}.wav") for n in range(count)]
-        Parallel(count, backend="threading")(map(delayed(run), commands))
+    def measure(name: str, jobs: int, source: Path, output: str, flags: str) -> list[object]:
+        shutil.rmtree(bench.work / "output", ignore_errors=True)
+        command = bench.command(f"studio -j {jobs} {flags}", source, bench.work / output)
+        seconds, megabytes = min(_time_and_memory(command) for _ in range(1 if source.is_dir() else 2))
+        return [name, jobs, f"{seconds:.1f}", f"{megabytes:.0f}"]
 
-    work = {(case, n): converter(bench, f"{case[0]} -j {n}", source) for case, source in cases.items() for n in (1, 2)}
-    took = fastest(work | {n: partial(unrelated, n) for n in (1, 2)}, 2)
-    rows = [[*case, f"{took[case, 1]:.2f}", f"{took[case, 1] / took[case, 2]:.2f}"] for case in cases]
-    rows.append(["studio", "the machine's own limit: two unrelated processes", "", f"{2 * took[1] / took[2]:.2f}"])
-    table("Two jobs over one", ["method", "input", "one job, s", "ratio"], rows)
+    table("studio on typical inputs", ["input", "cores", "seconds", "peak MB"], (measure(*case) for case in cases))
+
+
+def _time_and_memory(command: Command) -> tuple[float, float]:
+    """GNU time measures the peak: a child of this process would count our own memory too."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        run(["time", "-o", report.name, "-f", "%e %M", *command])
+        seconds, kilobytes = map(float, report.read().split())
+    return seconds, kilobytes / 1000
+
+
+def film(bench: Bench, seconds: int) -> Path:
+    """1080p H.264 at 16 Mbit/s, with 48 kHz stereo AAC at 160 kbit/s."""
+    second, path, ffmpeg = bench.work / "second.mp4", bench.work / "film.mp4", ["ffmpeg", "-v", "error", "-y"]
+    picture = "-f", "lavfi", "-i", "testsrc2=s=1920x1080:r=30:d=1,noise=alls=8:allf=t"
+    run([*ffmpeg, *picture, "-preset", "superfast", "-b:v", "16M", "-maxrate", "16M", "-bufsize", "8M", second])
+    inputs = "-stream_loop", -1, "-i", second, "-i", recording(bench, seconds, rate=48000)
+    run([*ffmpeg, *inputs, "-c:v", "copy", "-ac", 2, "-b:a", "160k", "-t", seconds, path])
+    return path
 
 
 def main() -> None:
     bench = arguments(__doc__)
-    parts = {part.__name__: part for part in (duration, many_files, short_clips, cores)}
+    parts = {part.__name__: part for part in (duration, many_files, short_clips, typical)}
     for name in bench.wanted(parts):
         parts[name](bench)
 

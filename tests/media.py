@@ -29,7 +29,7 @@ def copy(source, target, extension=None, engine=None, **options):
 
 def read(path):
     with open_audio(Path(path)) as source:
-        return source.excerpt(), source.warnings
+        return np.concatenate(list(source.blocks())), source.warnings
 
 
 def described(path, *more):

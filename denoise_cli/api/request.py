@@ -16,8 +16,9 @@ from ..batch.names import Places
 from ..batch.plan import Plan, plan
 from ..errors import DenoiseError, UsageError
 from ..jobs.job import PAGE
+from ..jobs.noise import sample_of
 from ..jobs.options import JobOptions
-from ..limits import MAX_KBPS, MIN_KBPS, NOISE_SAMPLE_SECONDS, check_layout
+from ..limits import MAX_KBPS, MIN_KBPS, check_layout
 from ..options import Options, check_range
 from ..pipeline.order import build_pipeline, with_length
 from ..spans import Span, counts_from_end, span_from_pair
@@ -154,7 +155,7 @@ def _sound_options(keywords: dict[str, Any]) -> Options:
     options = _tried(Options(**{name: value for name, value in keywords.items() if name != "noise"}))
     options.check_teachable()
     with open_audio(Path(noise)) as source:
-        sample = source.excerpt(0, NOISE_SAMPLE_SECONDS * source.rate)
+        sample = sample_of(source.blocks(), Signal(source.rate, source.channels))
         options = _tried(replace(options, noise=sample, noise_rate=source.rate))
     for warning in source.warnings:
         logging.getLogger(__name__).warning("warning: %s: %s", noise, warning)

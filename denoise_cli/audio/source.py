@@ -71,16 +71,6 @@ class Source:
         if invalid:
             self.warn(f"{invalid} samples were NaN, infinite or out of range, and count as zero")
 
-    def excerpt(self, start: int = 0, end: float = np.inf) -> Array:
-        """The frames from `start` up to `end`, or as far as there are any."""
-        parts, position = [], 0
-        for block in self.blocks():
-            parts.append(block[max(start - position, 0) : int(min(end - position, len(block)))].copy())
-            position += len(block)
-            if position >= end:
-                break
-        return np.concatenate(parts)
-
 
 @dataclass(frozen=True)
 class Track:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -48,31 +49,34 @@ def signal_of(source: Source, stored_as: Encoding, excerpt: bool = False) -> Sig
     return Signal(source.rate, source.channels, source.encoding.layout, full_scale, codec)
 
 
+@contextmanager
+def on_threads(sound: Options, threads: int) -> Iterator[Options]:
+    with ThreadPoolExecutor(threads) as pool:
+        yield replace(sound, spread=pool.map, ahead=threads) if threads > 1 else sound
+
+
 def denoise_track(
     source: Source, options: JobOptions, sinks: Sinks, result: Result, advance: Callable[[float], object]
 ) -> bool:
     """Return whether --skip-clean applies. `advance` hears each further share that is done, and may raise to stop."""
     threads = options.threads if source.frames else 1  # a pipe's reader must not wait for work in the background
     blocks = source.blocks(_FILE_BLOCK) if source.frames else source.blocks()
-    findings, frames = Findings(), 0
+    findings = Findings()
     triage = Triage(source.rate, source.channels, options.sound, findings.music_spans)
 
     def watch(before: Array, after: Array) -> None:
-        nonlocal frames
         sinks.compare(before, after)
         triage.add(before, after)
-        frames += len(after)
 
-    with ThreadPoolExecutor(threads) as pool:
-        sound = replace(options.sound, spread=pool.map, ahead=threads) if threads > 1 else options.sound
+    with on_threads(options.sound, threads) as sound:
         told = 0
         signal = signal_of(source, sinks.encoding, excerpt=sound.preview is not None)
         undried = _Undried(signal, sound) if sound.dry and options.wants_snr else None
         for block in build_pipeline(signal, sound, findings, watch).run(undried.hearing(blocks) if undried else blocks):
             if sinks.output and len(block):
                 sinks.output(block)
-            advance((frames - told) / source.frames if source.frames else 0)
-            told = frames
+            advance((triage.samples_heard - told) / source.frames if source.frames else 0)
+            told = triage.samples_heard
         snr, speech_share = undried.estimates() if undried else triage.estimates()
     if sound.dry and not undried:
         snr = speech_share = None
@@ -83,7 +87,7 @@ def denoise_track(
     if result.removed_db is None:  # the figures are those of a file's first track
         result.estimated_snr, result.speech_share = snr, speech_share
     triage.report(result)
-    result.audio_seconds += frames / source.rate
+    result.audio_seconds += triage.samples_heard / source.rate
     clean = options.skip_clean is not None and snr is not None and snr >= options.skip_clean
     return clean and not (sound.declip and triage.was_clipped())
 

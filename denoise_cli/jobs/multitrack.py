@@ -3,27 +3,24 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..arrays import Array, joined
+from ..arrays import Array
 from ..audio.reader import STANDARD_STREAM, open_audio
 from ..audio.source import Source
-from ..errors import DenoiseError, about
-from ..limits import NOISE_SAMPLE_SECONDS
-from ..options import Options
+from ..errors import about
 from ..paths.safe_write import all_or_none, check_target
 from ..pipeline.multitrack import Microphone, TrackFinisher, check_count, find_bleed, finished_mix, mixed
 from ..pipeline.order import with_length
 from ..pipeline.spool import Spool
 from ..plots import Spectrogram, save, spectrogram_figure
-from ..spans import Span, from_start, merged
+from ..spans import from_start, merged
 from ..stages.base import Findings, Signal
-from ..stages.crop import Crop
-from .flow import Sinks, signal_of
+from .flow import Sinks, on_threads, signal_of
 from .job import Job
+from .noise import noise_in_range
 from .options import JobOptions
 from .outputs import open_outputs
 from .removed import note_on
@@ -145,20 +142,18 @@ class _Recording:
         microphone, rate = track.microphone, track.microphone.signal.rate
         lengths = [each.length / each.signal.rate for each in self._microphones]
         sound = with_length(self._options.sound, lambda: max(lengths))
-        sound = _taught(microphone, sound, self._options.noise_range, max(lengths))
+        if span := self._options.noise_range:
+            noise = noise_in_range(microphone.heard.blocks(), microphone.signal, from_start(span, lambda: max(lengths)))
+            sound = replace(sound, noise=noise)
         triage = Triage(rate, microphone.signal.channels, sound, microphone.findings.music_spans)
-        threads, frames = self._options.threads, 0
 
         def watch(before: Array, after: Array) -> None:
-            nonlocal frames
             compare(before, after)
             triage.add(before, after)
-            frames += len(after)
             self._done += len(after) / rate
             self._show(min(self._done, sum(lengths)), sum(lengths))
 
-        with ThreadPoolExecutor(threads) as pool:
-            sound = replace(sound, spread=pool.map, ahead=threads) if threads > 1 else sound
+        with on_threads(sound, self._options.threads) as sound:
             _exhaust(microphone.clean(sound, watch, max(lengths) if padded and sound.preview else 0))
         if not sound.dry:  # or the room would count as noise
             result.estimated_snr, result.speech_share = triage.estimates()
@@ -168,7 +163,7 @@ class _Recording:
             result.removed_spans = []
         if not microphone.has_speaker and NO_SPEECH in result.notes:
             result.notes.remove(NO_SPEECH)
-        result.audio_seconds = frames / rate
+        result.audio_seconds = triage.samples_heard / rate
         result.music_spans = merged(microphone.findings.music_spans)
 
     def _write_tracks(self, opened: Sequence[Sinks], results: Sequence[Result]) -> None:
@@ -207,16 +202,6 @@ class _Recording:
         findings = Findings()
         _pour(finished_mix(self._microphones, self._signal(source, sinks), self._options.sound, findings), sinks)
         _tell(result, findings, "")
-
-
-def _taught(microphone: Microphone, sound: Options, noise_range: Span | None, seconds: float) -> Options:
-    if not noise_range:
-        return sound
-    start, end = from_start(noise_range, lambda: seconds)
-    crop = Crop(microphone.signal, (start, min(end, start + NOISE_SAMPLE_SECONDS)))
-    if not (parts := [part.copy() for part in map(crop.process, microphone.heard.blocks()) if len(part)]):
-        raise DenoiseError(f"--noise-range starts at {start:g} s, after a track ends")
-    return replace(sound, noise=joined(parts))
 
 
 def _exhaust(work: Iterator[Array]) -> None:

@@ -11,13 +11,14 @@ from pathlib import Path
 from ..audio.reader import STANDARD_STREAM, open_audio
 from ..audio.source import Source
 from ..errors import DenoiseError, about
-from ..limits import NOISE_SAMPLE_SECONDS
 from ..paths.safe_write import check_target
 from ..pipeline.order import with_length
 from ..plots import Spectrogram, save, spectrogram_figure
 from ..spans import from_start
+from ..stages.base import Signal
 from .flow import denoise_track
 from .job import Job
+from .noise import noise_in_range
 from .options import JobOptions
 from .outputs import open_outputs
 from .result import Result
@@ -123,11 +124,8 @@ def _taught(path: Path, track: int, options: JobOptions) -> JobOptions:
     """The options, with the noise of --noise-range."""
     if not options.noise_range:
         return options
-    start, end = options.noise_range
     with open_audio(path, options.raw, track) as source:
-        noise = source.excerpt(round(start * source.rate), round(min(end, start + NOISE_SAMPLE_SECONDS) * source.rate))
-        if not len(noise):
-            raise DenoiseError(f"--noise-range starts at {start:g} s, after the recording ends")
+        noise = noise_in_range(source.blocks(), Signal(source.rate, source.channels), options.noise_range)
     return replace(options, sound=replace(options.sound, noise=noise))
 
 

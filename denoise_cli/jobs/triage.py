@@ -31,10 +31,11 @@ class Triage:
         self._survey, self._speech = Survey(rate, channels), SpeechFinder()
         self._meter = EnergyMeter(rate, channels, self._depth, self._add_frames)
         self._removed = RemovedSounds(self._meter.frame_seconds, self._start)
-        self._samples = self._frames = 0
+        self.samples_heard = self._frames = 0
         self._energy_before = self._energy_after = self._speech_and_noise = self._noise = 0.0
 
     def add(self, before: Array, after: Array) -> None:
+        self.samples_heard += len(before)
         self._before.add(before)
         self._after.add(after)
         if len(self._before) >= _BATCH:
@@ -42,7 +43,6 @@ class Triage:
 
     def _measure(self) -> None:
         before, after = self._before.take(len(self._before)), self._after.take(len(self._after))
-        self._samples += len(before)
         self._survey.add(before)
         self._energy_before += float(np.vdot(before, before))
         self._energy_after += float(np.vdot(after, after))
@@ -102,7 +102,7 @@ class Triage:
             result.notes.append(f"it was clipped in {percent}% of its samples{advice}")
 
     def _removed_spans(self) -> list[Span]:
-        last = round(self._start + self._samples / self._rate, 6)
+        last = round(self._start + self.samples_heard / self._rate, 6)
         return [(max(start, self._start), min(end, last)) for start, end in self._removed.spans()]
 
 

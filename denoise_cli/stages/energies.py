@@ -65,7 +65,7 @@ class EnergyMeter:
         before, after = self._before.take(count), self._after.take(count)
         whole, slow = np.zeros((2, 3, -(-count // self._frame)))
         for given, left in zip(before.T, after.T, strict=True):
-            given, left = np.require(given, np.float32, "CW"), np.require(left, np.float32, "CW")
+            given, left = (np.require(each, np.float32, ["C", "W"]) for each in (given, left))
             add_energies(given, left, stretch, self._frame, whole, slow)
         scales = np.array([[1], [self._depth**2], [self._depth]])
         self._listener(Energies(*whole / scales), Energies(*(whole - slow) / scales))

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import soundfile
-import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 from .common import Bench, arguments, table
 
 MODEL = "openai/whisper-base"
 CASES = {
-    "noisy": ["noisy", "studio", "studio --max-reduction 20", "studio --max-reduction 12"],
+    "noisy": ["noisy", "studio", "studio --max-reduction 12"],
     "clean": ["studio"],
 }
 _BATCH = 8
@@ -23,7 +22,7 @@ _BATCH = 8
 @cache
 def _whisper() -> tuple[Any, Any]:
     logging.set_verbosity_error()
-    model = WhisperForConditionalGeneration.from_pretrained(MODEL, dtype=torch.bfloat16)
+    model = WhisperForConditionalGeneration.from_pretrained(MODEL)
     return WhisperProcessor.from_pretrained(MODEL), model
 
 
@@ -33,7 +32,7 @@ def transcripts(bench: Bench, folder: Path) -> list[list[str]]:
         (processor, model), paths, texts = _whisper(), sorted(folder.iterdir()), []
         for at in range(0, len(paths), _BATCH):
             audio = [soundfile.read(path)[0] for path in paths[at : at + _BATCH]]
-            features = processor(audio, sampling_rate=16000, return_tensors="pt").input_features.to(model.dtype)
+            features = processor(audio, sampling_rate=16000, return_tensors="pt").input_features
             tokens = model.generate(features, language="en", task="transcribe", max_new_tokens=48)
             texts += processor.batch_decode(tokens, skip_special_tokens=True)
         stored.write_text(json.dumps(texts))

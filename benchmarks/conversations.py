@@ -153,7 +153,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("systems", nargs="*", default=list(SYSTEMS), help=f"of {list(SYSTEMS)}")
-    parser.add_argument("--count", type=int, default=80, help="conversations")
+    parser.add_argument("--count", type=int, default=160, help="conversations")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     found: dict[str, dict[str, list[float]]] = {system: defaultdict(list) for system in options.systems}

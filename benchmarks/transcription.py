@@ -12,10 +12,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor, logg
 from .common import Bench, arguments, table
 
 MODEL = "openai/whisper-base"
-CASES = {
-    "noisy": ["noisy", "studio", "studio --max-reduction 12"],
-    "clean": ["studio"],
-}
+SYSTEMS = "noisy", "studio", "studio --max-reduction 12"
 _BATCH = 8
 
 
@@ -55,12 +52,11 @@ def main() -> None:
     reference = transcripts(bench, folder / "clean")
     words = sum(map(len, reference))
 
-    def row(source: str, system: str) -> list[object]:
-        errors = sum(map(edits, reference, transcripts(bench, bench.output(system, folder / source))))
-        return [source, "nothing" if system == "noisy" else system, errors, f"{errors / words:.1%}"]
+    def row(system: str) -> list[object]:
+        errors = sum(map(edits, reference, transcripts(bench, bench.output(system, folder / "noisy"))))
+        return ["nothing" if system == "noisy" else system, errors, f"{errors / words:.1%}"]
 
-    rows = (row(source, system) for source, systems in CASES.items() for system in bench.wanted(systems))
-    table(f"{MODEL}, {words} words", ["input", "denoised by", "errors", "rate"], rows)
+    table(f"{MODEL}, {words} words", ["denoised by", "errors", "rate"], map(row, bench.wanted(SYSTEMS)))
 
 
 if __name__ == "__main__":

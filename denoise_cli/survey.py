@@ -23,7 +23,7 @@ class Survey:
     """Takes blocks of (frames, channels) in constant memory. The findings do not depend on the blocks' sizes."""
 
     def __init__(self, rate: int, channels: int) -> None:
-        self._sides = [(Amplitudes(), Amplitudes()) for _ in range(channels)]
+        self._sides = [(Amplitudes(1), Amplitudes(-1)) for _ in range(channels)]
         self._frame, self._length = round(_FRAME_SECONDS * rate), 0
         self._waiting = np.zeros((channels, 0), np.float32)
         self._loudest = np.zeros((channels, 0))
@@ -32,9 +32,9 @@ class Survey:
     def add(self, block: Array) -> None:
         self._length += len(block)
         rows = np.ascontiguousarray(block.T, np.float32)
-        for (positive, negative), row in zip(self._sides, rows, strict=True):
-            positive.add(row)
-            negative.add(-row)
+        for sides, row in zip(self._sides, rows, strict=True):
+            for side in sides:
+                side.add(row)
         if len(rows) > 1:
             self._add_frames(np.concatenate((self._waiting, rows), axis=1))
 
@@ -67,16 +67,16 @@ class Survey:
 class Amplitudes:
     """A histogram of one channel on one side of zero. Only the octave under its peak matters, which keeps it cheap."""
 
-    def __init__(self) -> None:
-        self.peak, self._at_full_scale = 0.0, 0
+    def __init__(self, sign: int = 1) -> None:
+        self._sign, self.peak, self._at_full_scale = sign, 0.0, 0
         self._counts, self._sum, self._length = np.zeros(_BINS, int), 0.0, 0
 
     def add(self, samples: Array) -> None:
-        self._sum, self._length = self._sum + float(np.einsum("k->", samples)), self._length + len(samples)
-        highest = float(samples.max(initial=0))
+        self._sum, self._length = self._sum + self._sign * float(np.einsum("k->", samples)), self._length + len(samples)
+        highest = float(samples.max(initial=0) if self._sign > 0 else -samples.min(initial=0))
         self.peak = max(self.peak, highest)
         if highest > (least := min(self.peak, _FULL_SCALE) / 2):
-            high = samples[samples > least]
+            high = np.abs(samples[samples > least if self._sign > 0 else samples < -least])
             self._at_full_scale += int(np.count_nonzero(high >= _FULL_SCALE))
             np.add.at(self._counts, _bin(high), 1)
 

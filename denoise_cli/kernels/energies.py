@@ -9,7 +9,7 @@ from .scalar import ZERO, f32
 def add_energies(before: Array, after: Array, stretch: int, frame: int, whole: Array, slow: Array) -> None:
     """Add to `whole` a channel's given², removed² and their product in each frame, without each stretch's offset.
 
-    `slow` gets the part of those that the frame's mean accounts for. Both are 3 × frames.
+    `slow` gets the part of those that the frame's mean accounts for. Both are frames × 3.
     """
     for start in range(0, len(before), stretch):
         given, left = before[start : start + stretch], after[start : start + stretch]
@@ -24,6 +24,6 @@ def add_energies(before: Array, after: Array, stretch: int, frame: int, whole: A
             for i in range(len(own)):
                 x, r = own[i] - given_offset, own[i] - rest[i] - removed_offset
                 x_sum, r_sum, xx, rr, xr = x_sum + x, r_sum + r, xx + x * x, rr + r * r, xr + x * r
-            for row, (total, product) in enumerate(((xx, x_sum * x_sum), (rr, r_sum * r_sum), (xr, x_sum * r_sum))):
-                whole[row, n] += total
-                slow[row, n] += product / frame
+            for kind, (total, product) in enumerate(((xx, x_sum * x_sum), (rr, r_sum * r_sum), (xr, x_sum * r_sum))):
+                whole[n, kind] += total
+                slow[n, kind] += product / frame

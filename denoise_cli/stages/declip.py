@@ -25,7 +25,7 @@ class Declip(Stage):
         self._step = _HOPS_A_STEP * hop
         self.delay, self.lead_in = (_STEPS_AHEAD + 1) * self._step + hop, hop
         self._unseen, self._seen = Backlog(no_samples(1)), Backlog(no_samples(1))
-        self._sides = Amplitudes(), Amplitudes()
+        self._sides = Amplitudes(1), Amplitudes(-1)
         self._last_hop: Array = np.zeros((hop, 1), np.float32)  # it awaits its second frame
         self._added = np.zeros(hop)  # what its first frame added to it
         size, order = 2 * hop, min(round(_ORDER_SECONDS * rate), _HIGHEST_ORDER)
@@ -56,8 +56,8 @@ class Declip(Stage):
 
     def _look_ahead(self) -> None:
         self._seen.add(samples := self._unseen.take(self._step))
-        for side, sign in zip(self._sides, (1, -1), strict=True):
-            side.add(sign * samples[:, 0].astype(np.float32))
+        for side in self._sides:
+            side.add(samples[:, 0].astype(np.float32))
 
     def _rebuilt(self, hops: Array) -> Array:
         hop, samples = self._hop, np.concatenate((self._last_hop, hops))

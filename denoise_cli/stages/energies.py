@@ -46,7 +46,7 @@ class EnergyMeter:
         self.frame_seconds = self._frame / rate
         self._before, self._after = Backlog(no_samples(channels)), Backlog(no_samples(channels))
         none = np.zeros(0, np.float32)
-        add_energies(none, none, 1, 1, *np.zeros((2, 3, 0)))  # loaded now, or it would stall a live stream
+        add_energies(none, none, 1, 1, *np.zeros((2, 0, 3)))  # loaded now, or it would stall a live stream
 
     def add(self, before: Array, after: Array) -> None:
         self._before.add(before)
@@ -62,10 +62,12 @@ class EnergyMeter:
         """As many whole stretches of this length as are waiting."""
         if not (count := len(self._before) // stretch * stretch):
             return
-        before, after = self._before.take(count), self._after.take(count)
-        whole, slow = np.zeros((2, 3, -(-count // self._frame)))
-        for given, left in zip(before.T, after.T, strict=True):
-            given, left = (np.require(each, np.float32, ["C", "W"]) for each in (given, left))
-            add_energies(given, left, stretch, self._frame, whole, slow)
-        scales = np.array([[1], [self._depth**2], [self._depth]])
-        self._listener(Energies(*whole / scales), Energies(*(whole - slow) / scales))
+        whole, slow = np.zeros((2, -(-count // self._frame), 3))
+        # Only the first stretch spans two long blocks, so the rest need not be copied.
+        for start, end in (0, stretch), (stretch, count):
+            first = start // self._frame
+            for pair in zip(self._before.take(end - start).T, self._after.take(end - start).T, strict=True):
+                given, left = (np.require(each, np.float32, ["C", "W"]) for each in pair)
+                add_energies(given, left, stretch, self._frame, whole[first:], slow[first:])
+        scales = np.array([1, self._depth**2, self._depth])
+        self._listener(Energies(*(whole / scales).T), Energies(*((whole - slow) / scales).T))

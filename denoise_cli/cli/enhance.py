@@ -136,7 +136,9 @@ def run(
             autocompletion=lambda: list(METHODS),
         ),
     ] = None,
-    preset: Annotated[Preset, _methods(help="paper runs nmf-online or mt-bcs as it was published.")] = Preset.tuned,
+    preset: Annotated[
+        Preset, _methods(help="paper is the published form of nmf-online or mt-bcs, with its errors repaired.")
+    ] = Preset.tuned,
     changes: Annotated[
         list[str] | None, _methods("--set", metavar="KEY=VALUE", help="Change a setting; see denoise info METHOD.")
     ] = None,

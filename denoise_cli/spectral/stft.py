@@ -112,9 +112,9 @@ class Synthesis:
 
 
 def power_of(spectra: Array) -> Array:
-    power = np.empty(spectra.shape, np.float32)
-    measure_power(spectra, power)
-    return power
+    rows = spectra.reshape(-1, spectra.shape[-1])
+    measure_power(rows, power := np.empty(rows.shape, np.float32))
+    return power.reshape(spectra.shape)
 
 
 def audible(power: Array) -> Array:

@@ -116,7 +116,7 @@ class _Remover:
         cleaner = self._cancelled(spectra[:LINEAR_BINS], heard)
         cleaner = self._cancelled(spectra[:LINEAR_BINS], self._with_past("cleaner", cleaner))
         cleaned = np.concatenate((cleaner, spectra[LINEAR_BINS:]))
-        powers = _powers(cleaned)
+        powers = power_of(cleaned)
         ringing = ringing_of(self._with_past("powers", powers))
         for speaker, at in alone:
             self._paths[speaker].learn_leftover(
@@ -133,12 +133,8 @@ class _Remover:
     def _cancelled(self, spectra: Array, speakers: Array) -> Array:
         """A prediction that would add sound is not used: music that was edited into one track has no bleed."""
         cleaned = spectra - sum(paths.predicted(speakers[:, speaker]) for speaker, paths in self._paths.items())
-        before, after = (_powers(each).sum(axis=0) for each in (spectra, cleaned))
+        before, after = (power_of(each).sum(axis=0) for each in (spectra, cleaned))
         return np.where(after <= 1.2 * before, cleaned, spectra)
-
-
-def _powers(spectra: Array) -> Array:
-    return power_of(spectra.reshape(len(spectra), -1)).reshape(spectra.shape)
 
 
 def _bleeds(spectra: Array, cleaned: Array, powers: Array, leftover: Array) -> Array:

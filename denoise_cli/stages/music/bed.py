@@ -67,8 +67,7 @@ class KeepBed(ComparingStage):
 
     def _measure_ahead(self) -> bool:
         while self._measured < self._done + _GROUPS_AHEAD and len(self._heard) >= self._length:
-            spectra = self._spectra(0, self._heard)
-            power = power_of(spectra.reshape(_GROUP, -1)).reshape(spectra.shape)
+            power = power_of(self._spectra(0, self._heard))
             # Digital silence says nothing of the noise.
             self._levels.append(np.where(power.max(axis=2).min(axis=0)[:, None] > 0, power.mean(axis=0), np.inf))
             self._measured += 1
